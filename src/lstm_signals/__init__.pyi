@@ -1,0 +1,11 @@
+from .errors import DownloadError as DownloadError
+from .errors import InputError as InputError
+from .errors import LSTMSignalsError as LSTMSignalsError
+from .forecasting.table import walk_forward as walk_forward
+from .prices import load_prices as load_prices
+from .settings import Settings as Settings
+from .study import Result as Result
+from .study import run_backtest as run_backtest
+from .trading.indicator import LSTMForecast as LSTMForecast
+from .trading.indicator import LSTMSignal as LSTMSignal
+from .trading.strategy import LSTMStrategy as LSTMStrategy

@@ -1,0 +1,133 @@
+"""Long-lived child processes, for libraries that are slow to import, noisy, or change global state.
+
+A message is JSON options plus named arrays. Nothing is pickled.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import importlib
+import json
+import os
+import queue
+import signal
+import struct
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from typing import IO, Any
+
+import numpy as np
+import safetensors.numpy
+
+from .errors import LSTMSignalsError
+
+Arrays = dict[str, np.ndarray]
+_SIZES = struct.Struct("<QQ")
+
+
+class Child:
+    """Calls the functions of `module` in a process that starts on first need and ends with this one.
+
+    Such a function takes a dict of arrays and keyword options, and returns a dict of arrays.
+    """
+
+    def __init__(self, module: str, role: str, environment: Mapping[str, str] | None = None) -> None:
+        self._module, self._role, self._environment = module, role, environment or {}
+        # By process id, because a fork must not share its parent's pipes or a lock that was held.
+        self._running: dict[int, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
+        self._locks: dict[int, threading.RLock] = {}
+        atexit.register(self.stop)
+
+    def start(self) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+        """Begin the import without waiting for it. Returns the process and its log."""
+        with self._lock():
+            if os.getpid() not in self._running:
+                log = tempfile.TemporaryFile()  # noqa: SIM115 (closed in stop)
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__, self._module],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=log,
+                    env={**os.environ, **self._environment, "PYTHONPATH": os.pathsep.join(_import_path())},
+                )
+                self._running[os.getpid()] = process, log
+            return self._running[os.getpid()]
+
+    def call(self, function: str, arrays: Arrays, **options: Any) -> Arrays:
+        with self._lock():
+            process, log = self.start()
+            assert process.stdin and process.stdout
+            try:
+                _send(process.stdin, {"function": function, "options": options}, arrays)
+                return _receive(process.stdout)[1]
+            except (EOFError, OSError):
+                status = process.wait()
+                log.seek(0)
+                last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
+                self.stop()
+                cause = last_words[0] if status == 1 and last_words else "it may have run out of memory"
+                raise LSTMSignalsError(f"The {self._role} process died (status {status}): {cause}") from None
+            except BaseException:
+                self.stop()  # or the next call would read this call's answer
+                raise
+
+    def stop(self) -> None:
+        if running := self._running.pop(os.getpid(), None):
+            process, log = running
+            with contextlib.suppress(OSError), log, process:
+                process.kill()
+
+    def _lock(self) -> threading.RLock:
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+
+def _import_path() -> list[str]:
+    """The parent's, less the script's own folder, where a user's `signal.py` would hide the real one."""
+    own = os.path.dirname(os.path.dirname(__file__))  # noqa: PTH120
+    return [*(str(entry) for entry in sys.path[1:] if entry), own]
+
+
+def _send(pipe: IO[bytes], header: dict[str, Any], arrays: Arrays) -> None:
+    text = json.dumps(header).encode()
+    body = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
+    pipe.write(_SIZES.pack(len(text), len(body)) + text + body)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
+    def read(size: int) -> bytes:
+        if len(data := pipe.read(size)) < size:
+            raise EOFError
+        return data
+
+    text_size, body_size = _SIZES.unpack(read(_SIZES.size))
+    return json.loads(read(text_size)), safetensors.numpy.load(read(body_size))
+
+
+def _serve(module: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    incoming, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints goes to the log
+    requests: queue.SimpleQueue[tuple[dict[str, Any], Arrays]] = queue.SimpleQueue()
+
+    def listen() -> None:
+        # On its own thread, so that the parent's end is noticed in the middle of a long call.
+        try:
+            while True:
+                requests.put(_receive(incoming))
+        finally:
+            os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    functions = importlib.import_module(module)
+    while True:
+        header, arrays = requests.get()
+        _send(answers, {}, getattr(functions, header["function"])(arrays, **header["options"]))
+
+
+if __name__ == "__main__":
+    _serve(sys.argv[1])

@@ -1,0 +1,1 @@
+"""Bars in, forecasts out: the walk-forward engine and its baselines."""

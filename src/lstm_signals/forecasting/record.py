@@ -1,0 +1,32 @@
+"""What a walk-forward run leaves behind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+LINES = ("forecast", "expected_return", "raw_return", "trust", "volatility", "lower", "upper", "prob_up")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forecasts:
+    """Row t of each frame uses bars up to and including t, and describes the close `horizon` bars later.
+
+    Attributes
+    ----------
+    lines
+        The indicator's lines, indexed like the bars, NaN before the first forecast.
+    no_network
+        What the same system says without the LSTM: `expected_return` (the drift) and `volatility`.
+    members
+        Each network's own untempered log return.
+    refits
+        A row per refit, indexed by the first bar that it served: `train_loss` on its batches, and
+        `test_loss`, the same loss on the bars that it went on to forecast (NaN until one has closed).
+    """
+
+    lines: pd.DataFrame
+    no_network: pd.DataFrame
+    members: pd.DataFrame
+    refits: pd.DataFrame

@@ -1,0 +1,39 @@
+"""Bar intervals: their names, their lengths, and how one is read from timestamps."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from .errors import InputError
+
+DAY = 86_400
+SAMPLE = 20
+"""The interval is read from this many first bars, fewer than any warm-up, so later bars cannot change it."""
+
+_UNITS = {"mo": 30 * DAY, "wk": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "s": 1}
+
+
+def seconds(interval: str) -> int:
+    """The nominal length of a bar; a month counts as 30 days."""
+    match = re.fullmatch(r"([1-9]\d*)(mo|wk|d|h|m|s)", interval)
+    length = int(match[1]) * _UNITS[match[2]] if match else DAY
+    if length >= DAY and interval not in ("1d", "1wk", "1mo"):
+        raise InputError(f"{interval!r} is not an interval. Use 1d, 1wk, 1mo, or one such as 5m or 1h.")
+    return length
+
+
+def is_intraday(interval: str) -> bool:
+    return seconds(interval) < DAY
+
+
+def infer_interval(times: Sequence[int]) -> str:
+    """The interval of bars with these ascending timestamps, in seconds: their most usual spacing."""
+    gaps = sorted(int(later - earlier) for earlier, later in pairwise(times[:SAMPLE]))
+    median = gaps[len(gaps) // 2] if gaps else DAY
+    if median >= 0.8 * DAY:
+        return "1d" if median < 5 * DAY else "1wk" if median < 20 * DAY else "1mo"
+    usual = max(1, Counter(gap for gap in gaps if gap <= median).most_common(1)[0][0])
+    return next(f"{usual // length}{unit}" for unit, length in _UNITS.items() if usual % length == 0)

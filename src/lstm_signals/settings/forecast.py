@@ -1,0 +1,36 @@
+"""What is forecast, when the networks are refitted, and the networks themselves."""
+
+from __future__ import annotations
+
+from datetime import date, datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .. import intervals
+from .base import Group
+
+
+class ForecastSettings(Group):
+    """Forecasts"""
+
+    horizon: int = Field(1, ge=1, le=252)
+    """Forecast the close this many bars ahead."""
+    warm_up: int | None = Field(None, ge=intervals.SAMPLE + 4)
+    """Bars needed for the first forecast. Default: 126 daily, 52 weekly, 36 monthly, 250 intraday."""
+    refit: Literal["month", "week"] | Annotated[int, Field(ge=1)] | None = None
+    """Refit each month, each week, or every N bars. Default: month, or week for intraday bars."""
+    train_window: int | None = Field(None, ge=intervals.SAMPLE)
+    """Train on this many latest bars (rolling history). Default: all earlier bars (expanding)."""
+    holdout: date | datetime | None = None
+    """Fit once, on the bars before this date, and never refit."""
+    train_fraction: float | None = Field(None, gt=0, lt=1)
+    """Like --holdout, at the date that leaves this share of the bars for training."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Seed of the networks' first weights and of their batches."""
+
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        if self.holdout and self.train_fraction:
+            raise ValueError("Give --holdout or --train-fraction, not both")
+        return self

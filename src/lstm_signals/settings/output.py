@@ -1,0 +1,16 @@
+"""What a run writes."""
+
+from __future__ import annotations
+
+from .base import Group, Many
+
+
+class OutputSettings(Group):
+    """Output"""
+
+    html: bool = True
+    """Write report.html and tearsheet.html."""
+    tearsheets: Many[str] = ()
+    """Further strategies to render a quantstats tearsheet for, such as no_network."""
+    cache: bool = True
+    """Keep refits on disk, and reuse them."""
