@@ -2,14 +2,38 @@
 
 from __future__ import annotations
 
+import math
+import re
 from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
-from pydantic import field_validator
+from pydantic import Field, field_validator, model_validator
 
 from .. import intervals
-from .base import Group, Many
+from .base import Group, Many, Pairs
+
+ROLES = ("date", "time", "open", "high", "low", "close", "volume", "adj_close", "split", "ticker")
+
+
+def split_ratio(text: str) -> float:
+    """New shares per old one, from 2, 0.1, 3:2 or 1-for-10. NaN if the text is none of these."""
+    number = r"(\d{1,6}(?:[.,]\d+)?)"
+    if not (match := re.fullmatch(rf"{number}(?: ?(?:[:/]|-?for-?) ?{number})?", text.strip())):
+        return math.nan
+    new, old = (float(part.replace(",", ".")) for part in match.groups("1"))
+    return new / old if old else math.nan
+
+
+def named_splits(answers: tuple[str, ...]) -> dict[date, float]:
+    """The ratio on each date of --stock-splits."""
+    splits = {}
+    for day, _, ratio in (answer.partition("=") for answer in answers if answer != "none"):
+        if not re.fullmatch(r"\d{4}-\d\d-\d\d", day) or not split_ratio(ratio) > 0:
+            raise ValueError("give none, or DATE=RATIO as in 2000-03-20=2 or 2011-05-09=1:10")
+        splits[date.fromisoformat(day)] = split_ratio(ratio)
+    return splits
 
 
 class PriceSettings(Group):
@@ -18,7 +42,7 @@ class PriceSettings(Group):
     ticker: Many[str] = ()
     """Yahoo symbol. With --csv, the ticker to pick from a file that holds several."""
     csv: Many[Path] = ()
-    """File of prices."""
+    """File of prices (text, Excel or Parquet), or a folder of them."""
     demo: bool = False
     """Use the NASDAQ Composite, 1999 to 2018, which needs no network."""
     start: date | None = None
@@ -31,6 +55,19 @@ class PriceSettings(Group):
     """Adjust prices for splits and dividends, or for splits alone."""
     inputs: Many[str] = ()
     """Further columns for the network to read. A value must be known by the close of its bar."""
+    columns: Pairs[str] = Field(default_factory=dict)
+    """Columns with unknown names, as ROLE=NAME or ROLE=NUMBER; ROLE= ignores one. The roles are date, time,
+    open, high, low, close, volume, adj_close, split and ticker."""
+    stock_splits: Many[str] = ()
+    """Splits that the prices do not mark, as DATE=RATIO (2000-03-20=2), or none if large moves are real."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """Order of day, month and year in a file. Default: the only one that fits every date."""
+    decimal: Literal["point", "comma"] | None = None
+    """Decimal mark in a file. Default: the one that its numbers show."""
+    timezone: str | None = None
+    """The market's zone, such as Asia/Tokyo, for a file with UTC or Unix times. Default: times as written."""
+    offline: bool = False
+    """Use the stored snapshot of --ticker, however old, and do not ask Yahoo."""
 
     @field_validator("interval")
     @classmethod
@@ -38,3 +75,36 @@ class PriceSettings(Group):
         if interval is not None:
             intervals.seconds(interval)
         return interval
+
+    @field_validator("columns")
+    @classmethod
+    def _known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        columns = {re.sub("[ -]", "_", role.strip().lower()): name.strip() for role, name in columns.items()}
+        if columns.keys() - ROLES:
+            raise ValueError(f"the role comes first, as in close=Kurs, and is one of {', '.join(ROLES)}")
+        return columns
+
+    @field_validator("stock_splits", mode="before")
+    @classmethod
+    def _splits_as_text(cls, splits: object) -> object:
+        return [f"{day}={ratio}" for day, ratio in splits.items()] if isinstance(splits, dict) else splits
+
+    @field_validator("stock_splits")
+    @classmethod
+    def _valid_splits(cls, splits: tuple[str, ...]) -> tuple[str, ...]:
+        named_splits(splits)
+        return splits
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, zone: str | None) -> str | None:
+        try:
+            return zone and ZoneInfo(zone).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError("give a zone such as America/New_York or UTC") from None
+
+    @model_validator(mode="after")
+    def _start_before_end(self) -> Self:
+        if self.start and self.end and self.start > self.end:
+            raise ValueError(f"--start {self.start} is after --end {self.end}")
+        return self

@@ -1,0 +1,67 @@
+"""The shape of bars, and what is written from them."""
+
+from __future__ import annotations
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..settings.prices import PriceSettings
+
+PRICES = ["open", "high", "low", "close"]
+FIELDS = [*PRICES, "volume"]
+
+
+def is_bars(frame: object) -> bool:
+    """Whether a frame has the columns, the index and the possible values of bars."""
+    if not isinstance(frame, pd.DataFrame) or frame.empty or not isinstance(frame.index, pd.DatetimeIndex):
+        return False
+    index = frame.index
+    return bool(
+        list(frame.columns[:5]) == FIELDS
+        and frame.columns.is_unique
+        and (frame.dtypes == np.float64).all()
+        and (index.name, index.tz) == ("date", None)
+        and index.is_monotonic_increasing
+        and index.is_unique
+        and frame["close"].notna().all()
+        and not (frame[PRICES].to_numpy() <= 0).any()
+        and not (frame["volume"] < 0).any()
+        and not np.isinf(frame.to_numpy()).any()
+    )
+
+
+def in_range(dates: pd.DatetimeIndex, settings: PriceSettings, origin: str) -> np.ndarray:
+    """Which dates lie from `start` to the end of the day `end`. At least one must."""
+    days = dates.to_numpy("datetime64[D]")
+    first, last = (
+        np.datetime64(day, "D") for day in (settings.start or days.min(), settings.end or days.max())
+    )
+    wanted = (days >= first) & (days <= last)
+    if not wanted.any():
+        raise InputError(
+            f"{origin} runs from {days.min()} to {days.max()}, so --start and --end leave no bars."
+        )
+    return wanted
+
+
+def to_csv(bars: pd.DataFrame) -> str:
+    """Text that loads as the same bars, bit for bit."""
+    return bars.to_csv(index_label="date", lineterminator="\n")
+
+
+def digest(bars: pd.DataFrame) -> str:
+    """SHA-256 of the dates and values, in hexadecimal."""
+    values = bars.to_numpy(float) + 0.0  # adding zero makes one zero of two
+    canonical = np.where(np.isnan(values), np.nan, values).astype("<f8")
+    return hashlib.sha256(
+        bars.index.as_unit("us").asi8.astype("<i8").tobytes() + canonical.tobytes()
+    ).hexdigest()
+
+
+def largest_moves(bars: pd.DataFrame, count: int = 5) -> pd.Series:
+    """The largest close-to-close returns, by their size in logs: where a missed split would show."""
+    ratios = (bars["close"] / bars["close"].shift()).dropna()
+    return ratios[np.log(ratios).abs().nlargest(count).index].rename("return") - 1

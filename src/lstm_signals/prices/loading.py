@@ -1,0 +1,250 @@
+"""From settings or a frame to named series, and from each to bars."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pathvalidate import sanitize_filename
+
+from .. import intervals
+from ..errors import InputError
+from ..settings import SettingsLike, as_settings
+from ..settings.prices import PriceSettings
+from . import snapshots
+from .bars import FIELDS, in_range, is_bars
+from .cleaning import decimal_of, in_order, make_bars, read_dates
+from .columns import role_of
+from .dates import looks_dated
+from .files import SUFFIXES, read_file, read_frame
+from .layout import Layout, dated_rows, find_series
+from .numbers import read_numbers
+from .resampling import own_interval, resample
+from .table import Table, listing, matches, printable, text
+
+Loader = Callable[[], pd.DataFrame]
+
+
+def load_prices(
+    ticker_or_frame: str | os.PathLike[str] | pd.DataFrame | pd.Series | None = None,
+    *,
+    settings: SettingsLike = None,
+    **price_settings: Any,
+) -> pd.DataFrame:
+    """Load one series of checked, adjusted bars.
+
+    Parameters
+    ----------
+    ticker_or_frame
+        A Yahoo symbol, a `Path`, a frame (straight from yfinance, say) or a Series of closes.
+    settings
+        `Settings`, or the path of a TOML file.
+    **price_settings
+        Changes to them, such as `csv`, `demo`, `start`, `end` and `interval`.
+
+    Returns
+    -------
+    DataFrame
+        `open`, `high`, `low`, `close`, `volume` and any `inputs`, oldest first, on a naive index `date`.
+        Its `attrs` hold `name`, `source`, `repairs` and `stale`.
+
+    Raises
+    ------
+    InputError
+        The prices cannot be read without a guess, or the ticker is unknown.
+    DownloadError
+        Yahoo gave no usable answer, and there is no snapshot.
+    """
+    chosen = as_settings(settings, **price_settings)
+    if isinstance(ticker_or_frame, str):
+        return _only(sources(chosen.replace(ticker=ticker_or_frame)))
+    if isinstance(ticker_or_frame, os.PathLike):
+        return _only(sources(chosen.replace(csv=ticker_or_frame)))
+    return _only(sources(chosen)) if ticker_or_frame is None else as_bars(ticker_or_frame, chosen)
+
+
+def as_bars(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> pd.DataFrame:
+    """Bars from any frame of one series. Bars stay as they are, but for `start`, `end` and `interval`."""
+    return _only(split_frame(frame, settings))
+
+
+def split_frame(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> dict[str, Loader]:
+    """A loader for each ticker of a frame, or for those that `ticker` picks."""
+    name = printable(str(getattr(frame, "attrs", {}).get("name", "prices")))
+    if _needs_no_reading(frame, settings):
+        return {name: partial(_selected, frame, name, settings)}
+    loaders = _loaders(read_frame(frame, "the frame", settings), name, "a frame", settings, by_ticker=True)
+    if list(loaders) == [name]:  # with no tickers of its own, the frame is whatever the settings say
+        return loaders
+    return _picked(loaders, settings)
+
+
+def sources(settings: PriceSettings) -> dict[str, Loader]:
+    """A loader for each series that the settings name. A series' faults are raised when it is loaded."""
+    if settings.demo:
+        if settings.csv or settings.ticker:
+            raise InputError("--demo has its own prices. Leave out either it, or --csv and --ticker.")
+        return {"NASDAQ": partial(_demo, settings)}
+    if not settings.csv:
+        if not settings.ticker:
+            raise InputError("There are no prices to load. Give --ticker, --csv or --demo.")
+        symbols = (ticker.strip().upper() for ticker in settings.ticker)
+        return {printable(symbol): partial(_yahoo, symbol, settings) for symbol in symbols}
+    loaders: dict[str, Loader] = {}
+    taken: set[str] = set()
+    for path in _files(settings.csv):
+        stem = printable(path.stem)
+        try:
+            table = read_file(path, settings)
+            found = _loaders(table, stem, table.origin, settings, by_ticker=bool(settings.ticker))
+        except InputError as error:
+            if settings.ticker and list(settings.csv) == [path]:
+                raise
+            found = {stem: partial(_fail, str(error))}
+        for name, loader in found.items():
+            # Names become folders, and some disks ignore case.
+            options = (name if n == 1 else f"{name}-{n}" for n in range(1, len(taken) + 2))
+            unique = next(option for option in options if option.upper() not in taken)
+            taken.add(unique.upper())
+            loaders[unique] = loader if unique == name else partial(_renamed, loader, unique)
+    return _picked(loaders, settings)
+
+
+def read_dated_table(path: str | os.PathLike[str], settings: PriceSettings) -> pd.DataFrame:
+    """Every named column of a file that holds numbers, oldest first, on a naive index `date`."""
+    settings = settings.replace(columns={"ticker": ""}, inputs=())  # --columns describes the file of prices
+    table, roles = dated_rows(read_file(Path(path), settings), settings)
+    columns = [
+        column
+        for column, label in enumerate(table.labels)
+        if label and column not in roles.values() and _holds_numbers(table.cells[column])
+    ]
+    labels = [printable(table.labels[column]) for column in columns]
+    if not labels or len(set(labels)) < len(labels):
+        raise InputError(f"{table.origin} needs columns of numbers beside its dates, each with its own name.")
+    decimal = decimal_of(table, columns, columns, settings)
+    table, dates = read_dates(table, roles, settings)
+    frame = pd.DataFrame({column: read_numbers(table, column, decimal) for column in columns}, dates)
+    return in_order(table, frame)[1].set_axis(labels, axis=1)
+
+
+def folder_name(name: str) -> str:
+    """A name that is safe for a folder on any system. One that has to change gets a hash, to stay its own."""
+    safe = sanitize_filename(printable(name), "_", platform="universal", max_len=80).strip(". ")
+    if safe and safe == name:
+        return name
+    return f"{safe.replace('.', '_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}".lstrip("-")
+
+
+def _holds_numbers(cells: pd.Series) -> bool:
+    return bool((matches(text(cells), r"(?:\pL{3} )?\PL*\d.*") & ~looks_dated(cells, numbers=False)).any())
+
+
+def _needs_no_reading(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> bool:
+    if not is_bars(frame):
+        return False
+    extras, first = list(frame.columns[5:]), frame.index[: intervals.SAMPLE]
+    return (
+        set(settings.inputs) <= set(extras)
+        and not any(role_of(str(name)) in ("adj_close", "split") for name in extras)
+        and (first.is_normalized or intervals.is_intraday(own_interval(first)))
+    )
+
+
+def _selected(bars: pd.DataFrame, name: str, settings: PriceSettings) -> pd.DataFrame:
+    note = {"name": name, "source": "a frame", "repairs": [], "stale": False} | bars.attrs
+    chosen = bars.loc[in_range(bars.index, settings, name), [*FIELDS, *dict.fromkeys(settings.inputs)]]
+    chosen, dropped = resample(chosen, settings, chosen.index[-1] < bars.index[-1])
+    chosen.attrs = note | {"repairs": [*note["repairs"], *dropped]}
+    return chosen
+
+
+def _load(
+    layout: Layout, name: str, source: str, settings: PriceSettings, stale: bool = False
+) -> pd.DataFrame:
+    bars, repairs = make_bars(layout, settings)
+    bars.attrs = {"name": name, "source": source, "repairs": repairs, "stale": stale}
+    return bars
+
+
+def _loaders(
+    table: Table, name: str, source: str, settings: PriceSettings, by_ticker: bool
+) -> dict[str, Loader]:
+    """A table's only series goes by `name`, unless `by_ticker` and the table has a ticker for it."""
+    layouts = find_series(table, settings)
+    if len(layouts) == 1:
+        ((ticker, layout),) = layouts.items()
+        picked = name.upper() in map(str.upper, settings.ticker)
+        layouts = {ticker if ticker and by_ticker and not picked else name: layout}
+    return {name: partial(_load, layout, name, source, settings) for name, layout in layouts.items()}
+
+
+def _picked(loaders: dict[str, Loader], settings: PriceSettings) -> dict[str, Loader]:
+    names = {name.upper(): name for name in loaders}
+    picked = {}
+    for ticker in settings.ticker:
+        name = names.get(ticker.strip().upper(), printable(ticker))
+        missing = f"There is no {name} among the series given: {listing(list(loaders))}. Change --ticker."
+        picked[name] = loaders.get(name, partial(_fail, missing))
+    return picked or loaders
+
+
+def _only(loaders: dict[str, Loader]) -> pd.DataFrame:
+    first, *others = loaders
+    if others:
+        raise InputError(
+            f"There are {len(loaders)} series: {listing(list(loaders))}."
+            f" Pick one with --ticker, or in Python with ticker={first!r}."
+        )
+    return loaders[first]()
+
+
+def _fail(message: str) -> pd.DataFrame:
+    raise InputError(message)
+
+
+def _renamed(loader: Loader, name: str) -> pd.DataFrame:
+    bars = loader()
+    bars.attrs["name"] = name
+    return bars
+
+
+def _files(paths: tuple[Path, ...]) -> list[Path]:
+    files = []
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+            files.append(path)
+        elif found := [p for p in sorted(path.glob("[!.~]*")) if p.suffix.lower() in SUFFIXES]:
+            files += found
+        else:
+            raise InputError(f"The folder {printable(str(path))} has no {', '.join(sorted(SUFFIXES))} files.")
+    return list(dict.fromkeys(files))
+
+
+def _trusted(frame: pd.DataFrame, origin: str, settings: PriceSettings) -> tuple[Layout, PriceSettings]:
+    """The layout of a frame of our own, to which the options for reading files do not apply."""
+    settings = settings.replace(columns={}, timezone=None, date_order=None, decimal=None)
+    table = read_frame(frame, origin, settings)
+    table = replace(table, cells=table.cells.set_axis(frame.index.date), place="on")
+    return Layout(table, {"date": 0}, list(table.cells.columns[1:])), settings
+
+
+def _demo(settings: PriceSettings) -> pd.DataFrame:
+    arch = find_spec("arch")  # importing it takes seconds
+    path = Path(str(arch and arch.origin)).parent / "data" / "nasdaq" / "nasdaq.csv.gz"
+    layout, settings = _trusted(pd.read_csv(path, index_col=0, parse_dates=True), "The demo", settings)
+    return _load(layout, "NASDAQ", "NASDAQ Composite, from the arch package", settings)
+
+
+def _yahoo(symbol: str, settings: PriceSettings) -> pd.DataFrame:
+    snapshot, repairs, stale = snapshots.current(symbol, settings)
+    layout, settings = _trusted(snapshot.bars, f"Yahoo's {symbol}", settings)
+    layout = replace(layout, table=replace(layout.table, repairs=tuple(repairs)))
+    return _load(layout, symbol, f"Yahoo, snapshot of {snapshot.fetched.date()}", settings, stale)

@@ -1,0 +1,89 @@
+"""Longer bars from shorter ones."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from .. import intervals
+from ..errors import InputError
+from ..settings.prices import PriceSettings
+
+_DAY = pd.Timedelta(days=1)
+
+
+def _first_times(dates: pd.DatetimeIndex) -> np.ndarray:
+    return np.unique(dates[: 50 * intervals.SAMPLE].as_unit("s").asi8)[: intervals.SAMPLE]
+
+
+def own_interval(dates: pd.DatetimeIndex) -> str:
+    """The interval of ascending dates, which may repeat."""
+    times = _first_times(dates)
+    gaps = np.diff(times)
+    short = gaps[gaps <= intervals.DAY // 2]
+    # With two bars a session, the night is as common a gap as the interval itself.
+    times = np.r_[0, np.cumsum(short)] if 3 * len(short) > len(gaps) else times
+    return intervals.infer_interval(times.tolist())
+
+
+def resample(bars: pd.DataFrame, settings: PriceSettings, cut_short: bool) -> tuple[pd.DataFrame, list[str]]:
+    """Bars of the interval asked for, without an unfinished last one. Bars that have it are left alone.
+
+    `cut_short` says that the source goes on after `settings.end`, so that no bar up to that day is missing.
+    """
+    interval, dates = settings.interval, bars.index
+    if interval is None or intervals.seconds(own := own_interval(dates)) == intervals.seconds(interval):
+        return bars, []
+    have, want = intervals.seconds(own), intervals.seconds(interval)
+    starts, ends = _periods(dates, interval)
+    if starts.is_unique and (
+        len(dates) < 3 or np.diff(_first_times(dates)).min(initial=2**62) < 1.4 * want or have < want
+    ):
+        return bars, []
+    if want % have:
+        raise InputError(
+            f"{interval} bars cannot be built from {own} bars. Use shorter bars, or leave out --interval."
+        )
+
+    groups = bars.groupby(starts.to_numpy())
+    longer = groups.last().assign(
+        open=bars["open"].to_numpy()[~starts.duplicated()],
+        high=groups["high"].max(),
+        low=groups["low"].min(),
+        volume=groups["volume"].sum(min_count=1),
+    )
+    labels = starts.unique() if want < intervals.DAY else dates[~starts.duplicated("last")].normalize()
+    longer.index = pd.DatetimeIndex(labels.to_numpy(), name="date")
+    following = pd.Timestamp(settings.end) + _DAY if cut_short else dates[-1]
+    if max(following, _next_bar(dates, have)) >= ends[-1]:
+        return longer, []
+    if len(longer) == 1:
+        raise InputError(f"The prices do not cover one whole {interval} bar. Use a shorter --interval.")
+    return longer.iloc[:-1], [f"Dropped the last {interval} bar, which was unfinished on {dates[-1].date()}."]
+
+
+def _periods(dates: pd.DatetimeIndex, interval: str) -> tuple[pd.DatetimeIndex, pd.DatetimeIndex]:
+    """When the period of each date starts, and when the next does."""
+    days = dates.normalize()
+    if interval == "1mo":
+        months = days.to_numpy("datetime64[M]")
+        return pd.DatetimeIndex(months), pd.DatetimeIndex(months + np.timedelta64(1, "M"))
+    if interval == "1wk":
+        # A market that trades on Sundays but not on Saturdays opens its week with them.
+        weekdays = set(days.unique()[: intervals.SAMPLE].day_of_week)
+        starts = days - pd.to_timedelta((days.day_of_week + (6 in weekdays and 5 not in weekdays)) % 7, "D")
+        return starts, starts + 7 * _DAY
+    length = pd.Timedelta(seconds=intervals.seconds(interval))
+    starts = days + (dates - days).floor(length)
+    return starts, starts + length
+
+
+def _next_bar(dates: pd.DatetimeIndex, length: int) -> pd.Timestamp:
+    """When a further bar is due, going by the weekdays and the closing times of the latest ones."""
+    days = dates.normalize()
+    closes = (dates - days)[~days.duplicated("last")][-6:-1]
+    if length < intervals.DAY and (closes.empty or dates[-1] - days[-1] < closes.median()):
+        return dates[-1] + pd.Timedelta(seconds=length)
+    latest = days.unique()[-intervals.SAMPLE :]
+    weekdays = set(latest.day_of_week) | (set(range(5)) if len(latest) < 10 else set())
+    return next(day for day in pd.date_range(days[-1] + _DAY, periods=7) if day.weekday() in weekdays)
