@@ -49,9 +49,7 @@ def adjust(frame: pd.DataFrame, settings: PriceSettings, origin: str) -> tuple[p
     for day, ratio in named_splits(settings.stock_splits).items():
         if 0 < (bar := frame.index.searchsorted(pd.Timestamp(day))) < len(frame):
             if abs(np.log(ratio)) >= _SMALL and not _shows(gap[bar], ratio):
-                repairs.append(
-                    f"Left out the split given for {day}: the prices do not show it, or no longer do."
-                )
+                repairs.append(f"Left out the split given for {day}, which the prices do not show.")
             elif done[bar] == 1:
                 ratios[bar], answered[bar] = ratio, True
     _take_out(frame, ratios)
@@ -101,28 +99,26 @@ def _take_out(frame: pd.DataFrame, ratios: np.ndarray) -> None:
         frame["volume"] *= _later(ratios)
 
 
-def _spelled(ratio: float) -> str:
-    return f"{ratio:g}-for-1" if ratio >= 1 else f"1-for-{1 / ratio:g}"
+def _spelled(ratio: float, to: str = "-for-") -> str:
+    return f"{ratio:g}{to}1" if ratio >= 1 else f"1{to}{1 / ratio:g}"
 
 
 def _ask_about_splits(frame: pd.DataFrame, answered: np.ndarray, origin: str) -> None:
     gap, move = _falls(frame)
     ratios = _nearest(gap, _WHOLE)
     size = np.log(ratios)
-    # Without an open, the day's own move blurs the gap. Crashes seldom reach two thirds, so allow for it there.
+    # Without an open, the day's own move blurs the gap. Allow for that at sizes that crashes seldom reach.
     blurred = frame["open"].isna().to_numpy() & (np.abs(size) > 1)
     sharp = (np.abs(gap - size) <= _GAP_TOLERANCE) | blurred
     suspects = np.flatnonzero((ratios != 1) & sharp & (np.abs(move - size) <= _MOVE_TOLERANCE) & ~answered)
     if suspects.size:
         bar = suspects[0]
         answers = [
-            f"{frame.index[i].date()}={ratios[i]:g}"
-            if ratios[i] > 1
-            else f"{frame.index[i].date()}=1:{1 / ratios[i]:g}"
-            for i in suspects[:8]
+            f"{frame.index[i].date()}={_spelled(ratios[i], ':').removesuffix(':1')}" for i in suspects[:8]
         ]
         raise InputError(
             f"{origin}: the close goes from {frame['close'].iloc[bar - 1]:g} to {frame['close'].iloc[bar]:g}"
             f" on {frame.index[bar].date()}, like a {_spelled(ratios[bar])} split that nothing marks."
-            f" If it is one, give --stock-splits {' '.join(answers)}; if the move is real, --stock-splits none."
+            f" If it is one, give --stock-splits {' '.join(answers)};"
+            " if the move is real, --stock-splits none."
         )

@@ -45,7 +45,7 @@ def make_bars(layout: Layout, settings: PriceSettings) -> tuple[pd.DataFrame, li
         table = table.rows(~empty).noting(f"Dropped {counted(empty.sum(), 'row')} without a close.")
         frame = frame[~empty]
     table = _check_prices(table, frame, roles, settings)
-    table, frame = in_order(table, frame)
+    table, frame = in_order(table, frame, settings.duplicates)
 
     frame, adjustments = adjust(frame, settings, table.origin)
     bars = frame[[*FIELDS, *extras]].set_axis([*FIELDS, *inputs], axis=1)
@@ -65,7 +65,7 @@ def read_dates(
     """Each row's local time; for daily and longer bars, its local date."""
     times = read_times(table, roles, settings)
     dates = times.clock
-    interval = own_interval(dates if dates.is_monotonic_increasing else dates.sort_values())
+    interval = own_interval((dates if times.utc is None else times.utc).sort_values())
     if not intervals.is_intraday(interval):
         if interval == "1d" and not settings.timezone and times.utc is not None and dates.equals(times.utc):
             # East of Greenwich, Monday's bar begins on Sunday in UTC.
@@ -78,7 +78,7 @@ def read_dates(
     return table, pd.DatetimeIndex(dates.to_numpy(), name="date")
 
 
-def in_order(table: Table, frame: pd.DataFrame) -> tuple[Table, pd.DataFrame]:
+def in_order(table: Table, frame: pd.DataFrame, keep: str | None) -> tuple[Table, pd.DataFrame]:
     """Oldest first, with each date once."""
     if not frame.index.is_monotonic_increasing:
         if not frame.index.is_monotonic_decreasing:
@@ -88,15 +88,18 @@ def in_order(table: Table, frame: pd.DataFrame) -> tuple[Table, pd.DataFrame]:
     if frame.index.is_unique:
         return table, frame
     repeated = frame.index.duplicated()
-    if (conflicts := np.flatnonzero(repeated & ~frame.reset_index().duplicated().to_numpy())).size:
+    conflicts = np.flatnonzero(repeated & ~frame.reset_index().duplicated().to_numpy())
+    if conflicts.size and not keep:
         first, second = table.cells.index[conflicts[0] - 1 : conflicts[0] + 1]
         when = str(frame.index[conflicts[0]]).removesuffix(" 00:00:00")
         raise InputError(
-            f"{table.origin}, {table.place} {second}: {when} is also on {table.place} {first}, with other values."
-            " Remove one. If a column tells tickers or times apart, give --columns ticker=NAME or time=NAME."
+            f"{table.origin}, {table.place} {second}: {when} is also on {table.place} {first}, with other"
+            " values. Give --duplicates first or last, or --columns ticker=NAME if there are several series."
         )
-    table = table.rows(~repeated).noting(f"Dropped {counted(repeated.sum(), 'duplicate row')}.")
-    return table, frame[~repeated]
+    differing = f", {conflicts.size:,} with other values; kept the {keep}" if conflicts.size else ""
+    kept = ~frame.index.duplicated(keep or "first")
+    table = table.rows(kept).noting(f"Dropped {counted(repeated.sum(), 'duplicate row')}{differing}.")
+    return table, frame[kept]
 
 
 def _value_roles(layout: Layout, settings: PriceSettings) -> dict[str, int]:

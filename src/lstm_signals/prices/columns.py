@@ -23,7 +23,8 @@ _NAMES = {
     "low": "low lowest min minimum plusbas bas minimo minima tief tagestief laag najnizszy"
     " мин 最低 最低价 安値 l",
     "close": "close closing closelast cloture cierre fechamento chiusura schluss schlusskurs slot zamkniecie"
-    " 收盘 收盘价 終値 last dernier ultimo zuletzt letzter settle settlement price kurs cours precio цена nav c",
+    " 收盘 收盘价 終値 last dernier ultimo zuletzt letzter settle settlement"
+    " price kurs cours precio цена nav c",
     "volume": "volume tickvolume tickvol vol volumen volumeto totalvolume totaltradedquantity sharestraded"
     " stuck stucke wolumen объем 成交量 出来高 v",
     "adj_close": "adjclose adjustedclose adjusted closeadj closeadjusted adjclosing adjustedclosing adj",

@@ -1,4 +1,4 @@
-"""Dates and times as people write them. Day and month are told apart by the whole column, never by a guess."""
+"""Dates and times as people write them. The whole column tells day from month, never a guess."""
 
 from __future__ import annotations
 
@@ -18,7 +18,8 @@ from .table import Table, matches, text
 _NUMBER = r"-?\d{5,19}(?:[.,]\d*)?|\d[.,]\d+e\+?\d\d"
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|[a-z]{2,3}t|utc)? ?(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|[a-z]{2,3}t|utc)? ?"
+    r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 _DATE = (
     r"(?:\pL+\.?,? )??(?P<a>\d{4}|\d\d?|\pL{3,})(?:st|nd|rd|th)?[-/., 年년]+(?:de )?"

@@ -176,7 +176,10 @@ def _read_body(
             pa.BufferReader(content),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
             pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False

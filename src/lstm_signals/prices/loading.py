@@ -132,7 +132,7 @@ def read_dated_table(path: str | os.PathLike[str], settings: PriceSettings) -> p
     decimal = decimal_of(table, columns, columns, settings)
     table, dates = read_dates(table, roles, settings)
     frame = pd.DataFrame({column: read_numbers(table, column, decimal) for column in columns}, dates)
-    return in_order(table, frame)[1].set_axis(labels, axis=1)
+    return in_order(table, frame, None)[1].set_axis(labels, axis=1)
 
 
 def folder_name(name: str) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
@@ -54,8 +56,7 @@ def resample(bars: pd.DataFrame, settings: PriceSettings, cut_short: bool) -> tu
     )
     labels = starts.unique() if want < intervals.DAY else dates[~starts.duplicated("last")].normalize()
     longer.index = pd.DatetimeIndex(labels.to_numpy(), name="date")
-    following = pd.Timestamp(settings.end) + _DAY if cut_short else dates[-1]
-    if max(following, _next_bar(dates, have)) >= ends[-1]:
+    if _next_bar(dates, have, settings.end if cut_short else None) >= ends[-1]:
         return longer, []
     if len(longer) == 1:
         raise InputError(f"The prices do not cover one whole {interval} bar. Use a shorter --interval.")
@@ -78,12 +79,13 @@ def _periods(dates: pd.DatetimeIndex, interval: str) -> tuple[pd.DatetimeIndex, 
     return starts, starts + length
 
 
-def _next_bar(dates: pd.DatetimeIndex, length: int) -> pd.Timestamp:
+def _next_bar(dates: pd.DatetimeIndex, length: int, after: date | None) -> pd.Timestamp:
     """When a further bar is due, going by the weekdays and the closing times of the latest ones."""
     days = dates.normalize()
     closes = (dates - days)[~days.duplicated("last")][-6:-1]
-    if length < intervals.DAY and (closes.empty or dates[-1] - days[-1] < closes.median()):
+    if not after and length < intervals.DAY and (closes.empty or dates[-1] - days[-1] < closes.median()):
         return dates[-1] + pd.Timedelta(seconds=length)
     latest = days.unique()[-intervals.SAMPLE :]
     weekdays = set(latest.day_of_week) | (set(range(5)) if len(latest) < 10 else set())
-    return next(day for day in pd.date_range(days[-1] + _DAY, periods=7) if day.weekday() in weekdays)
+    following = pd.date_range(pd.Timestamp(after or days[-1]) + _DAY, periods=7)
+    return next(day for day in following if day.weekday() in weekdays)

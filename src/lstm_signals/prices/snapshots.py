@@ -51,7 +51,8 @@ def current(symbol: str, settings: PriceSettings) -> tuple[Snapshot, list[str], 
             return _refreshed(path, symbol, interval, settings)
     except OSError as error:
         raise LSTMSignalsError(
-            f"Cannot keep a snapshot in {path.parent}: {error.strerror}. Set LSTM_SIGNALS_HOME to another folder."
+            f"Cannot keep a snapshot in {path.parent}: {error.strerror}."
+            " Set LSTM_SIGNALS_HOME to another folder."
         ) from None
 
 

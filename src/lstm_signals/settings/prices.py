@@ -60,6 +60,8 @@ class PriceSettings(Group):
     open, high, low, close, volume, adj_close, split and ticker."""
     stock_splits: Many[str] = ()
     """Splits that the prices do not mark, as DATE=RATIO (2000-03-20=2), or none if large moves are real."""
+    duplicates: Literal["first", "last"] | None = None
+    """Which row of a file to keep when a date has several with different values. Default: stop."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """Order of day, month and year in a file. Default: the only one that fits every date."""
     decimal: Literal["point", "comma"] | None = None

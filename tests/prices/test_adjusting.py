@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from lstm_signals import InputError, Settings
+from lstm_signals.prices import largest_moves, load_prices
+from tests.series import random_bars
+
+PRICES = ["open", "high", "low", "close"]
+TRUE = random_bars(30, volatility=0.01)
+DAY = TRUE.index[20]
+BEFORE = TRUE.index < DAY
+
+
+def as_traded(ratio):
+    bars = TRUE.copy()
+    bars.loc[BEFORE, PRICES] *= ratio
+    bars.loc[BEFORE, "volume"] /= ratio
+    return bars
+
+
+def assert_true(bars):
+    assert_frame_equal(bars, TRUE, check_freq=False, rtol=1e-12)
+
+
+@pytest.mark.parametrize("ratio", [2, 1.5, 0.1])
+@pytest.mark.parametrize("marks", [["adj close"], ["split"], ["adj close", "split"]])
+@pytest.mark.parametrize("adjust", ["all", "splits"])
+def test_a_marked_split_adjusts_the_whole_bar_once(load, ratio, marks, adjust):
+    columns = {"adj close": TRUE["close"], "split": np.where(TRUE.index == DAY, ratio, 1)}
+    content = as_traded(ratio).assign(**{name: columns[name] for name in marks}).to_csv()
+    assert_true(load(content, adjust=adjust, stock_splits=f"{DAY.date()}={ratio}"))
+    assert_true(load(content, adjust=adjust))
+
+
+@pytest.mark.parametrize("ratio", [4, 1.02])
+def test_a_listed_split_is_not_applied_to_adjusted_prices(load, ratio):
+    assert_true(load(TRUE.assign(**{"Stock Splits": np.where(TRUE.index == DAY, ratio, 0)}).to_csv()))
+
+
+def test_a_dividend_scales_prices_unless_only_splits_are_wanted(load):
+    content = TRUE.assign(adjusted=TRUE["close"] * np.where(BEFORE, 0.98, 1)).to_csv()
+    np.testing.assert_allclose((load(content) / TRUE).iloc[[19, 20]], [[0.98] * 4 + [1], [1] * 5])
+    assert_true(load(content, adjust="splits"))
+
+
+@pytest.mark.parametrize(("ratio", "answer"), [(2, "2"), (0.1, "1:10")])
+def test_an_unmarked_split_is_asked_about(load, ratio, answer):
+    content = as_traded(ratio).to_csv()
+    for doubtful in (content, as_traded(ratio)["close"].to_csv()):
+        with pytest.raises(InputError, match=f"--stock-splits 2015-02-02={answer};"):
+            load(doubtful)
+    with pytest.raises(InputError, match="--stock-splits"):
+        load(content, stock_splits="2015-01-26=2")
+    assert_true(load(content, stock_splits=f"2015-02-02={answer}"))
+    assert largest_moves(load(content, stock_splits="none")).index[0] == DAY
+
+
+def test_a_crash_of_no_usual_ratio_loads(load):
+    assert load(as_traded(1.85).to_csv()).attrs["repairs"] == []
+
+
+def test_later_rows_change_no_earlier_ratio():
+    table = as_traded(3).assign(split=np.where(TRUE.index == DAY, 3, 1))
+    ratios = [(bars / bars.shift())[:15] for bars in (load_prices(table), load_prices(table[:15]))]
+    assert_frame_equal(*ratios, rtol=1e-14)
+
+
+def test_answers_survive_toml(tmp_path):
+    settings = Settings(stock_splits=["2000-03-20=3:2"], columns=["close=Zu", "split="], timezone="UTC")
+    (tmp_path / "s.toml").write_text(settings.to_toml())
+    assert Settings.from_toml(tmp_path / "s.toml").model_dump() == settings.model_dump()
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"stock_splits": "2000-03-20=0"}, {"columns": "Zu=close"}, {"timezone": "Mars"}]
+)
+def test_impossible_answers_are_refused(wrong):
+    with pytest.raises(InputError, match="cannot be"):
+        Settings(**wrong)
