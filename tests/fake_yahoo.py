@@ -5,6 +5,7 @@ with fake_yahoo({"TSLA": Path("recorded.json"), "SPY": bars}) as yahoo:
     load_prices("TSLA")
 """
 
+import atexit
 import json
 import tempfile
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ def error_body(code, description):
 
 
 _COOKIES = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # yfinance keeps its files there open
+atexit.register(_COOKIES.cleanup)
 
 NO_NETWORK = requests.ConnectionError("no route")
 RATE_LIMIT = (429, "Too Many Requests")

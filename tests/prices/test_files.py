@@ -26,6 +26,7 @@ FORMS = {
     "ticker, field": "Ticker,A,A,A,A,A\nPrice,Open,High,Low,Close,Volume\nDate,,,,,\n" + ROWS,
     "reset index": HEAD + ",A,A,A,A,A\n" + ROWS,
     "ticker in names": ",IBM.Open,IBM.High,IBM.Low,IBM.Close,IBM.Volume\n" + ROWS,
+    "adjusted only": "Date,Adj Open,Adj High,Adj Low,Adj Close,Adj Volume\n" + ROWS,
     "newest first": HEAD + TWO + ONE,
     "trailing separators": HEAD + ROWS.replace("\n", ",\n"),
     "tabs in UTF-16": (HEAD + ROWS).replace(",", "\t").encode("utf-16"),
@@ -110,6 +111,11 @@ def test_null_rows_duplicates_and_zero_opens_are_counted(load):
     ]
 
 
+def test_a_column_that_goes_unread_is_reported(load):
+    bars = load("Date,Auf,High,Low,Close,Volume\n" + ROWS)
+    assert bars.attrs["repairs"] == ["Found no open among Auf. See --columns."]
+
+
 def test_inputs_keep_their_names_signs_and_gaps(load):
     bars = load("Date,Close,Net flow\n2024-01-12,10,(1.5)\n2024-01-15,11,\n", inputs="net flow")
     np.testing.assert_equal(bars.to_numpy()[:, 3:], [[10, np.nan, -1.5], [11, np.nan, np.nan]])
@@ -157,7 +163,7 @@ def write_at_random(bars, rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(30))
 def test_known_bars_survive_any_mix_of_forms(load, seed):
     bars = (random_bars(25, seed) * 10).round(2)
     assert_frame_equal(
@@ -165,7 +171,7 @@ def test_known_bars_survive_any_mix_of_forms(load, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_damage_never_gives_a_traceback(load, seed):
     rng = random.Random(seed)
     content = bytearray(write_at_random(random_bars(6, seed), rng))

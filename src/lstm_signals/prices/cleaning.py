@@ -15,7 +15,7 @@ from .dates import read_times
 from .layout import Layout
 from .numbers import MISSING, decimal_mark, read_numbers
 from .resampling import own_interval, resample
-from .table import Table, counted, matches, text
+from .table import Table, counted, listing, matches, text
 
 
 def make_bars(layout: Layout, settings: PriceSettings) -> tuple[pd.DataFrame, list[str]]:
@@ -27,6 +27,10 @@ def make_bars(layout: Layout, settings: PriceSettings) -> tuple[pd.DataFrame, li
     decimal = decimal_of(layout.table, numeric, prices, settings)
 
     table, dates = read_dates(layout.table, layout.dates, settings)
+    unread = [table.labels[column] for column in layout.columns if column not in numeric]
+    absent = [role for role in FIELDS if role not in roles and role not in settings.columns]
+    if absent and any(unread) and layout.close is None:
+        table = table.noting(f"Found no {', '.join(absent)} among {listing(unread)}. See --columns.")
     wanted = in_range(dates, settings, table.origin)
     cut_short = bool(dates.max() > dates[wanted].max())
     if not wanted.all():
@@ -108,7 +112,9 @@ def _value_roles(layout: Layout, settings: PriceSettings) -> dict[str, int]:
     table = layout.table
     roles = find_roles(table, settings, layout.columns, (*FIELDS, "adj_close", "split"))
     if "close" not in roles and "adj_close" in roles:
-        roles["close"] = roles.pop("adj_close")
+        adjusted = find_roles(table, settings, layout.columns, [f"adj_{role}" for role in FIELDS])
+        roles |= {role.removeprefix("adj_"): column for role, column in adjusted.items()}
+        del roles["adj_close"]
     if "close" not in roles:
         raise InputError(
             f"{table.origin} has no close column. {known_labels(table)} Name it with --columns close=NAME,"

@@ -18,9 +18,9 @@ _NAMES = {
     "time": "time hora heure uhrzeit zeit время",
     "open": "open opening first ouv ouverture apertura abertura eroffnung eroffnungskurs erster otwarcie"
     " откр 开盘 开盘价 始値 o",
-    "high": "high highest max maximum plushaut haut maximo maxima massimo hoch tageshoch hoog najwyzszy"
+    "high": "high hi highest max maximum plushaut haut maximo maxima massimo hoch tageshoch hoog najwyzszy"
     " макс 最高 最高价 高値 h",
-    "low": "low lowest min minimum plusbas bas minimo minima tief tagestief laag najnizszy"
+    "low": "low lo lowest min minimum plusbas bas minimo minima tief tagestief laag najnizszy"
     " мин 最低 最低价 安値 l",
     "close": "close closing closelast cloture cierre fechamento chiusura schluss schlusskurs slot zamkniecie"
     " 收盘 收盘价 終値 last dernier ultimo zuletzt letzter settle settlement"
@@ -28,6 +28,7 @@ _NAMES = {
     "volume": "volume tickvolume tickvol vol volumen volumeto totalvolume totaltradedquantity sharestraded"
     " stuck stucke wolumen объем 成交量 出来高 v",
     "adj_close": "adjclose adjustedclose adjusted closeadj closeadjusted adjclosing adjustedclosing adj",
+    **{f"adj_{role}": f"adj{role} adjusted{role}" for role in ("open", "high", "low", "volume")},
     "split": "stocksplits stocksplit splitfactor splitratio splitcoefficient splits split",
     "ticker": "ticker tickers symbol symbols stock tic instrument security code tscode isin company name",
 }

@@ -160,8 +160,8 @@ def _days(table: Table, column: int, parts: dict[str, pa.Array], order: str | No
     problem = "is not a valid date in the order of the others. Correct it, or see --date-order."
     table.refuse(np.isnat(fewest), column, problem)
     readings = {name: days for name, days in readings.items() if not np.isnat(days).any()}
-    # 30.12.21 is nearly always valid as 2030-12-21 too, but then the rows are in no order.
-    if "ymd" in readings and not _in_order(readings["ymd"]) and any(map(_in_order, readings.values())):
+    # 30.12.21 is nearly always valid as 2030-12-21 too, but then the rows are years apart.
+    if "ymd" in readings and _yearly(readings["ymd"]) and not all(map(_yearly, readings.values())):
         del readings["ymd"]
     first, *others = readings.values()
     choices = " or ".join(f"--date-order {name}" for name in readings)
@@ -172,8 +172,9 @@ def _days(table: Table, column: int, parts: dict[str, pa.Array], order: str | No
     return first
 
 
-def _in_order(days: np.ndarray) -> bool:
-    return bool((days[1:] >= days[:-1]).all() or (days[1:] <= days[:-1]).all())
+def _yearly(days: np.ndarray) -> bool:
+    steps = np.abs(np.diff(days))
+    return bool(2 * (steps > np.timedelta64(300, "D")).sum() > np.count_nonzero(steps))
 
 
 def _integers(texts: pa.Array) -> np.ndarray:

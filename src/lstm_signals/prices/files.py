@@ -22,7 +22,7 @@ from .table import Table, check_size, printable
 
 MAX_BYTES = 2 * 10**9
 SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet"}
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # any byte-order mark decides; odd-looking text is no fault
 
 
 def read_file(path: Path, settings: PriceSettings) -> Table:
@@ -95,7 +95,10 @@ def _read_workbook(content: bytes, origin: str, settings: PriceSettings) -> Tabl
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {name: book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            for name in book.sheet_names
+        }
     except CalamineError:
         raise InputError(f"{origin} is not a readable workbook. If it is an archive, unpack it.") from None
     headers = {
@@ -131,11 +134,12 @@ def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
     from charset_normalizer import from_bytes
 
     check_size(max(content.count(b"\n"), content.count(b"\r")) - 1, origin)
-    decoded = str(from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best() or "")
-    decoded = decoded.removeprefix("\ufeff")
+    if (match := from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()) is None:
+        raise InputError(f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    decoded = str(match).removeprefix("\ufeff")
     if "\r" in decoded:
         decoded = re.sub(r"\r+\n|\r", "\n", decoded.replace("\r\n", "\n"))
-    lines = [match[0] for match in islice(re.finditer(r".*\n|.+", decoded), SEARCHED_ROWS)]
+    lines = [line[0] for line in islice(re.finditer(r".*\n|.+", decoded), SEARCHED_ROWS)]
     headers = {
         separator: header
         for separator in ",;\t|"
@@ -201,7 +205,9 @@ def _read_body(
     for column in range(labelled, width):
         ragged += cells.index[cells[column].str.strip() != ""].tolist()
     if rows:
-        others = pd.DataFrame([row[:labelled] for row in rows.values()], list(rows), dtype="str")
+        others = pd.DataFrame(
+            [(row + [""] * labelled)[:labelled] for row in rows.values()], list(rows), dtype="str"
+        )
         cells = pd.concat([cells, others]).sort_index()
     return cells.reindex(columns=range(labelled)), ragged
 

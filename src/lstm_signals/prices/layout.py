@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,7 +77,8 @@ def find_series(table: Table, settings: PriceSettings) -> dict[str, Layout]:
         }
     elif ticker is not None:
         cells = text(table.cells[ticker]).to_pandas()
-        groups = pd.Series(cells).groupby(cells.str.upper(), sort=False).indices
+        spellings = {cell: unicodedata.normalize("NFKC", cell).upper() for cell in cells.unique()}
+        groups = cells.groupby(cells.map(spellings), sort=False).indices
         if len(groups) > 1:
             table.refuse(cells == "", ticker, "is empty, and the table has several tickers. Fill it in.")
         found = {cells[rows[0]]: Layout(table.rows(rows), dates, columns) for rows in groups.values()}

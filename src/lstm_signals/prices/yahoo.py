@@ -59,6 +59,7 @@ def download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd.
     )
     history, facts = retrying(_request, symbol, interval)
     bars = history.rename(columns=str.lower)[FIELDS].astype(float).rename_axis("date")
+    bars[["high", "low"]] = bars[["high", "low"]].replace(0, float("nan"))  # Yahoo's way to say none
     if adjust == "all":
         factor = (history["Adj Close"] / history["Close"]).ffill().bfill().fillna(1)
         bars[PRICES] = bars[PRICES].mul(factor, axis=0)
