@@ -7,7 +7,6 @@ import unicodedata
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings
