@@ -3,9 +3,11 @@ from .errors import InputError as InputError
 from .errors import LSTMSignalsError as LSTMSignalsError
 from .forecasting.table import walk_forward as walk_forward
 from .prices import load_prices as load_prices
+from .reporting.result import Result as Result
 from .settings import Settings as Settings
-from .study import Result as Result
 from .study import run_backtest as run_backtest
+from .trading.broker import make_broker as make_broker
+from .trading.feed import BarFeed as BarFeed
 from .trading.indicator import LSTMForecast as LSTMForecast
-from .trading.indicator import LSTMSignal as LSTMSignal
+from .trading.strategy import LSTMSignal as LSTMSignal
 from .trading.strategy import LSTMStrategy as LSTMStrategy

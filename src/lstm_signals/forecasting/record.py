@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..settings import Settings
+
 LINES = ("forecast", "expected_return", "raw_return", "trust", "volatility", "lower", "upper", "prob_up")
 
 
@@ -24,9 +26,23 @@ class Forecasts:
     refits
         A row per refit, indexed by the first bar that it served: `train_loss` on its batches, and
         `test_loss`, the same loss on the bars that it went on to forecast (NaN until one has closed).
+    settings
+        Those in force: the defaults that follow the interval are filled in, and a train fraction is a date.
+    epochs
+        For networks trained by epochs, the last refit's `train_loss` and `validation_loss` after each.
+    spans
+        For a single fit: `span` (train, validation or test, by where the forecast close lies) and the
+        networks' untempered `forecast` of the close. Only the test rows are out of sample.
+    paths
+        For recursive forecasts, the closes 1 to `horizon` bars ahead: a row for the first bar with a
+        forecast and one for the last.
     """
 
     lines: pd.DataFrame
     no_network: pd.DataFrame
     members: pd.DataFrame
     refits: pd.DataFrame
+    settings: Settings
+    epochs: pd.DataFrame | None = None
+    spans: pd.DataFrame | None = None
+    paths: pd.DataFrame | None = None

@@ -10,15 +10,19 @@ from typing import Any
 import tomli_w
 
 from ..errors import InputError
-from .forecast import ForecastSettings
+from .forecast import SCHEDULES, ForecastSettings
+from .network import NetworkSettings
 from .output import OutputSettings
+from .presets import PRESETS
 from .prices import PriceSettings
 from .trading import BaselineSettings, TradingSettings
 
-GROUPS = (PriceSettings, ForecastSettings, TradingSettings, BaselineSettings, OutputSettings)
+GROUPS = (PriceSettings, ForecastSettings, NetworkSettings, TradingSettings, BaselineSettings, OutputSettings)
 
 
-class Settings(OutputSettings, BaselineSettings, TradingSettings, ForecastSettings, PriceSettings):
+class Settings(
+    OutputSettings, BaselineSettings, TradingSettings, NetworkSettings, ForecastSettings, PriceSettings
+):
     """All settings, by the names that flags, TOML files and the indicator use. Frozen and keyword-only.
 
     Examples
@@ -26,6 +30,20 @@ class Settings(OutputSettings, BaselineSettings, TradingSettings, ForecastSettin
     >>> Settings(commission_bps=2, allow_short=True).replace(seed=1).seed
     1
     """
+
+    def __init__(self, **values: Any) -> None:
+        # Flags and TOML have no None, so "none" clears a setting that may be absent.
+        optional = {name for name, field in Settings.model_fields.items() if field.default is None}
+        values = {
+            n: None if n in optional and isinstance(v, str) and v == "none" else v for n, v in values.items()
+        }
+        super().__init__(**_over(PRESETS.get(str(values.get("preset")), {}), values))
+        object.__setattr__(self, "__pydantic_fields_set__", set(values))
+
+    def replace(self, **changes: Any) -> Settings:
+        """A checked copy with some values changed."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return Settings(**_over(given, changes)) if changes else self
 
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> Settings:
@@ -37,12 +55,22 @@ class Settings(OutputSettings, BaselineSettings, TradingSettings, ForecastSettin
             reason = error.strerror if isinstance(error, OSError) else error
             raise InputError(f"Cannot read settings from {path}: {reason}.") from None
         settings = cls(**{name.replace("-", "_"): value for name, value in values.items()})
-        files = {n: str(path.parent / f) for n in ("strategy", "forecasts") if (f := getattr(settings, n))}
+        files = {
+            n: str(path.parent / f) for n in ("strategy", "forecasts", "model") if (f := getattr(settings, n))
+        }
         return settings.replace(csv=[path.parent / file for file in settings.csv], **files)
 
     def to_toml(self) -> str:
         """Every setting that has a value."""
-        return tomli_w.dumps(self.model_dump(mode="json", exclude_none=True))
+        cleared = dict.fromkeys(PRESETS.get(str(self.preset), {}), "none")
+        values = self.model_dump(mode="json", exclude_none=True)
+        return tomli_w.dumps(values | {name: none for name, none in cleared.items() if name not in values})
+
+
+def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    if any(changes.get(name) not in (None, "none") for name in SCHEDULES):
+        base = {name: value for name, value in base.items() if name not in SCHEDULES}
+    return base | changes
 
 
 SettingsLike = Settings | str | os.PathLike[str] | None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -48,12 +48,6 @@ class Group(BaseModel):
             super().__init__(**values)
         except ValidationError as error:
             raise InputError(self._explain(error)) from None
-
-    def replace(self, **changes: Any) -> Self:
-        """A checked copy with some values changed."""
-        if not changes:
-            return self
-        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
 
     @classmethod
     def _explain(cls, error: ValidationError) -> str:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NaiveDatetime, model_validator
 
 from .. import intervals
-from .base import Group
+from .base import Group, flag
+
+SCHEDULES = ("refit", "holdout", "train_fraction")
+"""Three ways to say when the networks are fitted. Choosing one clears the others."""
 
 
 class ForecastSettings(Group):
@@ -22,7 +25,7 @@ class ForecastSettings(Group):
     """Refit each month, each week, or every N bars. Default: month, or week for intraday bars."""
     train_window: int | None = Field(None, ge=intervals.SAMPLE)
     """Train on this many latest bars (rolling history). Default: all earlier bars (expanding)."""
-    holdout: date | datetime | None = None
+    holdout: date | NaiveDatetime | None = None
     """Fit once, on the bars before this date, and never refit."""
     train_fraction: float | None = Field(None, gt=0, lt=1)
     """Like --holdout, at the date that leaves this share of the bars for training."""
@@ -30,7 +33,7 @@ class ForecastSettings(Group):
     """Seed of the networks' first weights and of their batches."""
 
     @model_validator(mode="after")
-    def _one_split(self) -> Self:
-        if self.holdout and self.train_fraction:
-            raise ValueError("Give --holdout or --train-fraction, not both")
+    def _one_schedule(self) -> Self:
+        if len(given := [flag(name) for name in SCHEDULES if getattr(self, name)]) > 1:
+            raise ValueError(f"Give {given[0]} or {given[1]}, not both")
         return self

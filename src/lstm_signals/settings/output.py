@@ -12,5 +12,7 @@ class OutputSettings(Group):
     """Write report.html and tearsheet.html."""
     tearsheets: Many[str] = ()
     """Further strategies to render a quantstats tearsheet for, such as no_network."""
+    save_model: str | None = None
+    """Write the latest networks to this folder, as .keras files with their scaling and settings."""
     cache: bool = True
     """Keep refits on disk, and reuse them."""

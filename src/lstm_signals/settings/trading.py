@@ -23,8 +23,8 @@ class TradingSettings(Group):
     """Fill at the next bar's open, or at the close that the order was decided on (optimistic)."""
     allow_short: bool = False
     """Sell short when the expected return is low enough. Never levered; no borrowing fee is charged."""
-    holding_bars: float = Field(5, ge=1)
-    """Bars over which a forecast's gain is set against the cost of acting on it."""
+    holding_bars: float = Field(60, ge=1)
+    """Likely holding period. The usual expected return over it is set against the cost of a trade."""
     target_volatility: float | None = Field(None, gt=0)
     """Volatility per bar at which the position is full. Default: the series' own typical forecast."""
     rebalance_band: float = Field(0.15, ge=0, le=1)

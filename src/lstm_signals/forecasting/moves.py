@@ -1,0 +1,52 @@
+"""Bars as log ratios. Everything the default model knows passes through here, so it never sees a price."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .streams import Delay, Smoother
+
+DECIMALS = 8
+"""Ratios are rounded, so that a history rescaled by a split or a dividend is the same history."""
+OUTLIER = 12
+"""A move counts for at most this many usual ones, so that a bad tick is soon forgotten."""
+
+
+class Moves(NamedTuple):
+    """A row per bar, in logs. `change`, `gap` and `size` are capped, and NaN during a halt."""
+
+    exact: np.ndarray  # close over the previous close
+    change: np.ndarray
+    gap: np.ndarray  # open over the previous close
+    size: np.ndarray  # root of the Parkinson variance plus the squared gap
+    volume: np.ndarray  # against its trailing mean; 0 when unknown
+
+
+class MoveReader:
+    def __init__(self) -> None:
+        self._previous_close, self._previous_change = Delay(1), Delay(1)
+        self._first_volume = np.nan
+        self._usual = Smoother([100, 50])
+
+    def __call__(self, bars: np.ndarray) -> Moves:
+        """`bars` has the columns open, high, low, close, volume; all but the close may be NaN."""
+        known = np.where((bars[:, :5] > 0) & (bars[:, :5] < np.inf), bars[:, :5], np.nan)
+        if np.isnan(self._first_volume):
+            self._first_volume = next((volume for volume in known[:, 4] if volume > 0), np.nan)
+        known[:, :4] /= self._previous_close(known[:, 3])[:, None]
+        known[:, 4] /= self._first_volume
+        gap, high, low, exact, volume = np.log(known).round(DECIMALS).T + 0.0
+
+        has_range = high > low
+        gap = np.where(has_range & np.isfinite(gap), gap, 0)
+        span = np.fmax(high, np.maximum(gap, exact)) - np.fmin(low, np.minimum(gap, exact))
+        size = np.where(has_range, np.sqrt(span**2 / (4 * np.log(2)) + gap**2), np.abs(exact))
+        halted = (size == 0) & (self._previous_change(exact) == 0)
+        change, gap, size = np.where(halted | np.isnan(exact), np.nan, [exact, gap, size])
+
+        usual, usual_volume = self._usual(np.column_stack([np.abs(change), volume])).T
+        cap = OUTLIER * usual
+        change, gap, size = np.minimum(np.maximum([change, gap, size], -cap), cap)
+        return Moves(exact, change, gap, size, np.nan_to_num(volume - usual_volume).clip(-2, 2))

@@ -1,0 +1,135 @@
+"""One network as pure TensorFlow functions of a flat weight vector. Only the training process imports this."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from .layers import Architecture
+
+Tensor = Any
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "linear": lambda x: x,
+    "relu": tf.nn.relu,
+    "tanh": tf.tanh,
+    "sigmoid": tf.sigmoid,
+}
+
+
+def forward(shape: Architecture, weights: Tensor, x: Tensor, scored: int = 1, seed: Tensor = None) -> Tensor:
+    """Outputs [scored, batch, outputs] at the last steps of `x` [window, batch, inputs].
+
+    Dropout applies only when there is a `seed`.
+    """
+    return _forward(shape, _unflatten(shape, weights), x, scored, seed)
+
+
+def _unflatten(shape: Architecture, weights: Tensor) -> list[Tensor]:
+    return [tf.reshape(*part) for part in zip(tf.split(weights, shape.sizes), shape.shapes, strict=True)]
+
+
+def _forward(shape: Architecture, parts: list[Tensor], x: Tensor, scored: int, seed: Tensor) -> Tensor:
+    layers, arrays = list(shape.layers()), iter(parts)
+    last_lstm = max(index for index, layer in enumerate(layers) if layer.kind == "lstm")
+    for index, layer in enumerate(layers):
+        if layer.kind == "lstm":
+            x = _lstm(x, next(arrays), next(arrays), shape.window, layer.units)
+        elif layer.kind == "dense":
+            x = _ACTIVATIONS[layer.option](tf.nn.bias_add(x @ next(arrays), next(arrays)))
+        elif seed is not None:
+            rate = float(layer.option)
+            noise = tf.random.stateless_uniform(
+                tf.shape(x), [seed, tf.constant(index, tf.int64)], alg="philox"
+            )
+            x *= tf.cast(noise >= rate, tf.float32) / (1 - rate)
+        if index == last_lstm:
+            x = tf.reshape(tf.slice(x, [shape.window - scored, 0, 0], [-1, -1, -1]), [-1, layer.units])
+    return tf.reshape(x, [scored, -1, shape.outputs])
+
+
+def _lstm(x: Tensor, kernel: Tensor, bias: Tensor, window: int, units: int) -> Tensor:
+    # Not BlockLSTMV2: its registered gradient runs this version's kernel, whose gate order differs.
+    zeros, no_peephole = tf.zeros([tf.shape(x)[1], units]), tf.zeros([units])
+    return tf.raw_ops.BlockLSTM(
+        seq_len_max=tf.constant(window, tf.int64),
+        x=x,
+        cs_prev=zeros,
+        h_prev=zeros,
+        w=kernel,
+        b=bias,
+        wci=no_peephole,
+        wcf=no_peephole,
+        wco=no_peephole,
+        forget_bias=0.0,
+        cell_clip=-1.0,
+    ).h
+
+
+def loss_and_gradient(
+    shape: Architecture, weights: Tensor, x: Tensor, y: Tensor, decay: Tensor = None, seed: Tensor = None
+) -> tuple[Tensor, Tensor]:
+    """Mean squared error against `y` [scored, batch], where NaN is no label, and the objective's gradient.
+
+    The objective adds the log variance's likelihood, if that is an output, and the weight penalty.
+    """
+    parts = _unflatten(shape, weights)
+    outputs = tf.unstack(_forward(shape, parts, x, y.shape[0], seed), axis=2)
+    labelled = tf.math.is_finite(y)
+    share = tf.cast(labelled, tf.float32)
+    share /= tf.maximum(tf.reduce_sum(share), 1)
+    squared = tf.square(tf.where(labelled, y, 0.0) - outputs[0])
+    objective = loss = tf.reduce_sum(share * squared)
+    if shape.outputs == 2:
+        likelihood = outputs[1] + tf.stop_gradient(squared) * tf.exp(-outputs[1])
+        objective += 0.25 * tf.reduce_sum(share * likelihood)
+    if decay is not None:
+        objective += decay * _penalty(parts)
+    return loss, tf.gradients(objective, weights)[0]
+
+
+def _penalty(parts: list[Tensor]) -> Tensor:
+    """The length of each input's row of weights, which switches idle inputs off (a group lasso).
+
+    The output layer is pulled towards unit length, not zero: were both ends of the network to reach zero,
+    no gradient could pass, and a signal that began later would never be found.
+    """
+    rows = tf.add_n([tf.reduce_sum(_lengths(kernel, 1)) for kernel in parts[:-2:2]])
+    return rows + 0.05 * tf.nn.l2_loss(parts[1]) + 0.5 * tf.nn.l2_loss(_lengths(parts[-2], 0) - 1)
+
+
+def _lengths(kernel: Tensor, axis: int) -> Tensor:
+    return tf.sqrt(tf.reduce_sum(tf.square(kernel), axis) + 1e-4)
+
+
+def train(
+    shape: Architecture,
+    state: Tensor,
+    inputs: Tensor,
+    windows: Tensor,
+    labels: Tensor,
+    rates: Tensor,
+    seed: Tensor,
+    decay: Tensor = None,
+) -> tuple[Tensor, Tensor]:
+    """Take an Adam step per batch. Returns the new state and the mean loss.
+
+    `state` has the rows: weights, Adam's two moments, the weights' running average. `windows`
+    [steps, window, batch] are rows of `inputs`. `rates` [steps, 2] are the step size and the averaging rate.
+    """
+
+    def step(
+        index: Tensor, weights: Tensor, first: Tensor, second: Tensor, average: Tensor, total: Tensor
+    ) -> Any:
+        x, y = tf.gather(inputs, tf.gather(windows, index)), tf.gather(labels, index)
+        loss, gradient = loss_and_gradient(shape, weights, x, y, decay, seed + tf.cast(index, tf.int64))
+        size, averaging = tf.unstack(tf.gather(rates, index))
+        first += 0.1 * (gradient - first)
+        second += 0.001 * (tf.square(gradient) - second)
+        weights -= size * first / (tf.sqrt(second) + 1e-7)
+        return index + 1, weights, first, second, average + averaging * (weights - average), total + loss
+
+    steps = tf.shape(windows)[0]
+    _, *rows, total = tf.while_loop(lambda index, *_: index < steps, step, (0, *tf.unstack(state), 0.0))
+    return tf.stack(rows), total / tf.cast(steps, tf.float32)

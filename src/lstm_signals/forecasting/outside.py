@@ -1,0 +1,61 @@
+"""Forecasts from the user's own models, put on the same bars as ours."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from .. import intervals
+from ..errors import InputError
+from ..prices import read_dated_table
+from ..settings import Settings
+from .record import LINES
+
+Outside: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
+
+RESERVED = (
+    *("date", "close", "actual", "target_date", "lstm", "lstm_raw", "naive", "drift", "sma", "ema"),
+    *("raw_sign", "no_network", "sma_cross", "ema_cross", "buy_and_hold", "custom"),
+)
+
+
+def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """A column of forecast closes per model, indexed like `bars` by the bar that each was made on."""
+    models = dict(read_dated_table(settings.forecasts, settings).items()) if settings.forecasts else {}
+    models |= {} if given is None else dict(given.items())
+    intraday = intervals.is_intraday(settings.interval or "1d")
+    columns = {}
+    for name, series in models.items():
+        if not (isinstance(series, pd.Series) and isinstance(series.index, pd.DatetimeIndex)):
+            raise InputError(f"The forecasts {name!r} must be a Series indexed by the bar each was made on.")
+        dates = series.index.tz_localize(None)
+        series = (
+            pd.to_numeric(series, errors="coerce").set_axis(dates if intraday else dates.normalize()).dropna()
+        )
+        if series.index.has_duplicates:
+            raise InputError(
+                f"{name!r} has two forecasts dated {series.index[series.index.duplicated()][0]}."
+            )
+        column = series.reindex(bars.index).astype(float)
+        if column.iloc[: -settings.horizon].count() < 2:
+            raise InputError(
+                f"{name!r} has no forecasts on the dates of the bars. Date each by the bar it was made on."
+            )
+        ratio = (column / bars["close"]).dropna()
+        if not (np.isfinite(ratio).all() and ratio.min() > 0 and 0.2 < ratio.median() < 5):
+            raise InputError(
+                f"{name!r} does not look like closes of this series. Give prices, adjusted like the bars."
+            )
+        inside = column[column.first_valid_index() : column.last_valid_index()]
+        if inside.isna().any() or column.iloc[-settings.horizon - 1 :].isna().all():
+            missing = column.loc[inside.index[0] :].isna().idxmax()
+            raise InputError(
+                f"{name!r} has no forecast made on {missing}. All models are scored on the same bars: fill the "
+                "gap (the close itself means no change), or narrow the run with --start and --end."
+            )
+        taken = str(name) in RESERVED or str(name) in LINES
+        columns[f"your_{name}" if taken else str(name)] = column
+    return pd.DataFrame(columns, bars.index)

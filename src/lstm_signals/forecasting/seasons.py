@@ -1,0 +1,54 @@
+"""Volatility that keeps to the calendar: the time of day, the day of the week, and earnings dates."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+import numpy as np
+
+from ..intervals import DAY
+from .streams import Delay, Tape
+
+
+class Season:
+    """How large the moves after this time of day, or day of the week, have been against all moves."""
+
+    def __init__(self, bar_seconds: int, horizon: int) -> None:
+        self._cycle = DAY if bar_seconds < DAY else 7 * DAY if bar_seconds == DAY else 1
+        self._memory = 30 if bar_seconds < DAY else 150
+        self._slots = Delay(horizon)
+        self._sizes: defaultdict[float, float] = defaultdict(float)  # by slot, less one
+        self._overall = 0.0
+
+    def __call__(self, times: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Log variance factors. `sizes` average about one, and followed the bar `horizon` earlier."""
+        if self._cycle == 1:
+            return np.zeros(len(times))
+        slots, factors = times % self._cycle, []
+        for slot, origin, size in zip(
+            slots.tolist(), self._slots(slots).tolist(), sizes.tolist(), strict=True
+        ):
+            if size >= 0:
+                self._sizes[origin] += (size - 1 - self._sizes[origin]) / self._memory
+                self._overall += (size - 1 - self._overall) / (5 * self._memory)
+            factors.append((1.01 + self._sizes[slot]) / (1.01 + self._overall))
+        return 2 * np.log(factors)
+
+
+class Anniversary:
+    """The jumps that followed this day one to eight quarters ago. Companies report every thirteen weeks."""
+
+    _WEIGHTS = np.array([0.2, 0.1, 0.1, 0.4, 0.05, 0.05, 0.05, 0.2])
+
+    def __init__(self, bar_seconds: int) -> None:
+        self._daily = bar_seconds == DAY
+        self._times, self._jumps = Tape(dtype=np.int64), Tape(dtype=np.float32)
+
+    def __call__(self, times: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """`sizes` average about one; a jump is the excess over two."""
+        if not self._daily:
+            return np.zeros(len(times))
+        self._times.append(times)
+        self._jumps.append(np.nan_to_num(sizes - 2).clip(0, 4))
+        rows = np.searchsorted(self._times[:], times[:, None] - 91 * DAY * np.arange(1, 9), side="right")
+        return np.sqrt((self._jumps[rows] * self._WEIGHTS).sum(axis=1))
