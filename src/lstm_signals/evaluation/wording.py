@@ -1,0 +1,78 @@
+"""Names and numbers as people read them, the same in the verdict, the page and the terminal."""
+
+from __future__ import annotations
+
+import math
+
+import pandas as pd
+
+from ..settings import Settings
+
+MISSING = "n/a"
+LABELS = {
+    "lstm": "LSTM",
+    "lstm_raw": "LSTM, untempered",
+    "naive": "No-change",
+    "drift": "Drift",
+    "sma": "SMA",
+    "ema": "EMA",
+    "raw_sign": "Sign of raw_return",
+    "no_network": "No network",
+    "sma_cross": "SMA crossover",
+    "ema_cross": "EMA crossover",
+    "buy_and_hold": "Buy-and-hold",
+}
+
+
+def legible(text: str) -> str:
+    """A user's text without control codes."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def label(name: str, custom_name: str | None = None) -> str:
+    """What a model or strategy is called. The user's own keep their names."""
+    return legible(custom_name if name == "custom" and custom_name else LABELS.get(name, name))
+
+
+def number(value: float, form: str = ".2f") -> str:
+    """`value` in a format such as `.2f` or `+.1%`. Huge ones are shortened, and zero is never negative."""
+    if not math.isfinite(value):
+        return MISSING
+    sign = "+" if form.startswith("+") else ""
+    if form.endswith("%") and abs(value) >= 10:
+        return f"{value:{sign},.0%}" if abs(value) < 1e4 else f"{100 * value:{sign}.1e}%"
+    return f"{value:{sign}z,{form.lstrip('+')}}" if abs(value) < 1e12 else f"{value:{sign}.1e}"
+
+
+def amount(value: float, digits: int = 4) -> str:
+    """A price or an error, to about `digits` significant digits whatever its size."""
+    if not value or not math.isfinite(value):
+        return number(value, ".0f")
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    return number(value, f".{decimals}f") if decimals <= digits + 3 else f"{value:.{digits - 2}e}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.{3 if value < 0.1 else 2}f}"
+
+
+def moment(time: pd.Timestamp) -> str:
+    """A date, with as much of its time as is not zero."""
+    return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
+
+
+def costs(settings: Settings) -> str:
+    return (
+        f"{settings.commission_bps + settings.slippage_bps:g} bp a side "
+        f"({settings.commission_bps:g} commission, {settings.slippage_bps:g} slippage)"
+    )
+
+
+def fills(settings: Settings, has_opens: bool = True) -> str:
+    if settings.fill == "close":
+        return "at the close they were decided on (optimistic)"
+    return "at the next bar's open" if has_opens else "at the next bar's close, as the bars have no opens"

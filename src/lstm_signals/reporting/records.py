@@ -1,0 +1,170 @@
+"""What a run saves for programs to read: its frames, its summary and its settings, and their text."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..evaluation.run import Run
+from ..evaluation.scores import Scores
+from ..evaluation.significance import detectable_correlation
+from ..evaluation.verdict import Verdict
+from ..evaluation.wording import moment
+from ..prices import digest, largest_moves, to_csv
+from ..settings import Settings
+from ..trading.ledger import Ledger
+from .folder import SETTINGS_HEADER
+
+FORMAT = 1
+OUTSIDE_FILE = "outside.csv"
+PACKAGES = (
+    "lstm-signals",
+    "backtrader",
+    "tensorflow",
+    "numpy",
+    "pandas",
+    "scikit-learn",
+    "arch",
+    "quantstats",
+)
+
+
+def forecast_rows(run: Run) -> pd.DataFrame:
+    """A row per bar that has a forecast, with the close that it turned out to describe."""
+    close, horizon = run.bars["close"], run.settings.horizon
+    outcome = pd.DataFrame({"target_date": close.index, "actual": close}).shift(-horizon)
+    rows = pd.concat([close, run.forecasts.lines, run.baselines, outcome, run.outside], axis=1, sort=False)
+    return rows[rows["forecast"].notna()].rename_axis("date")
+
+
+def return_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
+    return pd.DataFrame({name: ledger.returns for name, ledger in ledgers.items()}).rename_axis("date")
+
+
+def fill_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
+    rows = pd.concat([ledger.fills.assign(strategy=name) for name, ledger in ledgers.items()])
+    return rows.set_index(["date", "strategy"]).reset_index("strategy")
+
+
+def summary(run: Run, scores: Scores, verdict: Verdict) -> dict[str, Any]:
+    bars, settings, traded = run.bars, run.settings, run.ledgers["lstm"].returns.index
+    forecast = scores.forecast.to_dict("index")
+    for name, skill in scores.skills.items():
+        forecast[name] = asdict(skill) | forecast[name]
+    return plain(
+        {
+            "format": FORMAT,
+            "data": {
+                "name": bars.attrs.get("name", "prices"),
+                "source": bars.attrs.get("source", "a frame"),
+                "start": bars.index[0],
+                "end": bars.index[-1],
+                "bars": len(bars),
+                "interval": settings.interval,
+                "digest": digest(bars),
+                "repairs": bars.attrs.get("repairs", []),
+                "stale": bars.attrs.get("stale", False),
+                "largest_moves": {moment(date): move for date, move in largest_moves(bars).items()},
+            },
+            "verdict": _verdict(verdict)
+            | {
+                "detectable_correlation": detectable_correlation(scores.skills["lstm"].outcomes),
+                "outside": {name: _verdict(one) for name, one in verdict.outside.items()},
+            },
+            "forecast": forecast,
+            "volatility": scores.volatility.to_dict("index"),
+            "spans": {} if scores.spans is None else scores.spans.to_dict("index"),
+            "trading": {
+                "start": traded[0],
+                "end": traded[-1],
+                "periods_per_year": scores.periods_per_year,
+                **settings.model_dump(include={"cash", "commission_bps", "slippage_bps", "fill"}),
+                "optimistic": settings.fill == "close",
+            },
+            "strategies": scores.strategies.to_dict("index"),
+            "next": {
+                "date": bars.index[-1],
+                "close": bars["close"].iloc[-1],
+                "horizon": settings.horizon,
+                **run.forecasts.lines.iloc[-1],
+            },
+            "versions": versions(),
+        }
+    )
+
+
+def versions() -> dict[str, str]:
+    found = (next(iter(metadata.distributions(name=name)), None) for name in PACKAGES)
+    return {name: one.version if one else "unknown" for name, one in zip(PACKAGES, found, strict=True)}
+
+
+def inputs_to_repeat(run: Run) -> dict[str, bytes]:
+    """The files from which `--config settings.toml` repeats the run, offline."""
+    files = {"bars.csv": encoded(to_csv(run.bars.rename(columns=_inert)))}
+    if len(run.outside.columns):
+        files[OUTSIDE_FILE] = as_csv(run.outside.dropna(how="all").rename_axis("date"))
+    settings = run.settings.replace(
+        **dict.fromkeys(("decimal", "date_order", "timezone", "duplicates")),
+        csv=["bars.csv"],
+        ticker=(),
+        demo=False,
+        columns={},
+        stock_splits="none",
+        inputs=[_inert(name) for name in run.settings.inputs],
+        forecasts=OUTSIDE_FILE if OUTSIDE_FILE in files else None,
+    )
+    return files | {"settings.toml": as_toml(settings)}
+
+
+def as_toml(settings: Settings) -> bytes:
+    """Settings that can be run from any folder, and that do not save their model again."""
+    # Not Path.resolve, which would follow links and trip on the ":Class" of a strategy.
+    paths = {n: os.path.abspath(p) for n in ("strategy", "model") if (p := getattr(settings, n))}  # noqa: PTH100
+    return encoded(SETTINGS_HEADER + settings.replace(save_model=None, **paths).to_toml())
+
+
+def as_csv(frame: pd.DataFrame) -> bytes:
+    """With its index. No text in it can run as a spreadsheet formula."""
+    frame = frame.rename(columns=_inert)
+    for name in frame.select_dtypes(["object", "str"]):
+        frame[name] = frame[name].map(_inert)
+    if pd.api.types.is_string_dtype(frame.index):
+        frame = frame.rename(index=_inert)
+    return encoded(frame.to_csv(lineterminator="\n"))
+
+
+def as_json(value: Any) -> bytes:
+    return (json.dumps(plain(value), indent=2, allow_nan=False) + "\n").encode()
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="replace")  # a file's name can hold bytes that are not text
+
+
+def plain(value: Any) -> Any:
+    """`value` in JSON's own types, with None for a number that is undefined or infinite."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, pd.Timestamp):
+        return moment(value)
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _verdict(verdict: Verdict) -> dict[str, Any]:
+    return {name: getattr(verdict, name) for name in ("skill", "p_value", "headline", "text")}
+
+
+def _inert(cell: Any) -> Any:
+    runs = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
+    return f"'{cell}" if runs else cell
