@@ -8,7 +8,9 @@ import pandas as pd
 SIGNALS = {
     "none": lambda z, x, passed: 0.0,
     "linear": lambda z, x, passed: 0.8 * z[0] - 0.5 * z[2] + 0.3 * z[4],
-    "nonlinear": lambda z, x, passed: np.tanh(2 * z[0]) + (abs(z[3]) - 0.8) - 0.7 * np.tanh(z[9]) + np.cos(z[6]) - 0.61,
+    "nonlinear": lambda z, x, passed: (
+        np.tanh(2 * z[0]) + (abs(z[3]) - 0.8) - 0.7 * np.tanh(z[9]) + np.cos(z[6]) - 0.61
+    ),
     "extra input": lambda z, x, passed: x,
     "reversal": lambda z, x, passed: (0.8 * z[0] - 0.6 * z[1]) * (1 if passed < 0.5 else -1),
     "product": lambda z, x, passed: np.tanh(z[0] * z[1]) + 0.5 * np.tanh(2 * z[4]),
@@ -17,7 +19,7 @@ STEPS_PER_BAR = 16
 
 
 def planted_bars(signal="none", count=4000, seed=0, share=0.08, drift=0.0003):
-    """Bars with drift, clustered volatility and fat tails, in which `signal` explains `share` of the variance.
+    """Bars with drift, clustered volatility and fat tails, where `signal` explains `share` of the variance.
 
     Returns the bars and the true mean of each next log return. The column `x` is the extra input.
     """

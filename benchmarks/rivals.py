@@ -1,4 +1,4 @@
-"""The two volatility models to beat, each fitted on the past only. Row t forecasts the variance of bar t+1."""
+"""The two volatility models to beat, fitted on the past only. Row t forecasts the variance of bar t+1."""
 
 import warnings
 

@@ -100,7 +100,7 @@ def trade_forecasts(
 
 
 def first_bars(models: pd.DataFrame, settings: Settings) -> tuple[int, int]:
-    """Positions of the first bar whose forecasts are scored, and of the first on which an order is decided."""
+    """Positions of the first bar whose forecasts are scored, and of the first that decides an order."""
     ready = np.append(models.notna().all(axis=1), True).argmax()
     tested = models.index.searchsorted(pd.Timestamp(settings.test_start)) if settings.test_start else 0
     first_scored = int(max(ready, tested - settings.horizon))

@@ -9,7 +9,7 @@ from ..settings import Settings
 
 
 def baseline_forecasts(close: pd.Series, drift: pd.Series, settings: Settings) -> pd.DataFrame:
-    """`drift` is the model's own drift term, as a log return. The SMA averages what there is until it fills."""
+    """`drift` is the model's own drift term, as a log return. A young SMA averages what there is."""
     return pd.DataFrame(
         {
             "naive": close,

@@ -25,7 +25,7 @@ def digest(*parts: object) -> str:
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            total.update(np.ascontiguousarray(part))
+            total.update(np.ascontiguousarray(part).data)
         total.update(repr(part.shape if isinstance(part, np.ndarray) else part).encode())
     return total.hexdigest()[:32]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -133,21 +134,23 @@ class WalkForward:
         """Walk through time: refit at each boundary, then forecast the bars up to the next."""
         refits = self._schedule.refits(np.unique(times))
         epochs = self.settings.epochs or 1
-        report = (lambda done: progress(done, len(refits) * epochs)) if progress else (lambda done: None)
         edges = [0, *np.searchsorted(times, [time for time, _ in refits]), len(times)]
         outputs = []
+
+        def report(fits: int, epoch: int = 0) -> None:
+            if progress:
+                progress(fits * epochs + epoch, len(refits) * epochs)
+
         with self.ensemble.session():
             for number in range(len(refits) + 1):
                 if number:
                     self.ensemble.begin(*refits[number - 1])
                 own = slice(edges[number], edges[number + 1])
                 if own.start < own.stop:
-                    before = max(number - 1, 0) * epochs
+                    on_epoch = functools.partial(report, max(number - 1, 0))
                     windows = self._windows(series[own], rows[own])
-                    outputs.append(
-                        self.ensemble.outputs(windows, lambda n, before=before: report(before + n))
-                    )  # type: ignore[misc]
-                report(number * epochs)
+                    outputs.append(self.ensemble.outputs(windows, on_epoch))
+                report(number)
         return np.concatenate(outputs)
 
     def _windows(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The chain of refits. Each is named by a key that hashes all it depends on, and is trained only if needed."""
+"""The chain of refits. Each is named by a hash of all it depends on, and is trained only if needed."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Ensemble:
     def outputs(self, windows: np.ndarray, on_epoch: OnEpoch = None) -> np.ndarray:
         """The latest networks' outputs [window, network, output] for the next windows.
 
-        They are the mean and log variance of the label or, for plain inputs, the series' path over the horizon.
+        They are the label's mean and log variance or, for plain inputs, the series' path over the horizon.
         """
         parts = []
         while len(windows):

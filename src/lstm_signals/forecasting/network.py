@@ -1,4 +1,4 @@
-"""One network as pure TensorFlow functions of a flat weight vector. Only the training process imports this."""
+"""One network as pure TensorFlow functions of a flat weight vector. Only the worker imports this."""
 
 from __future__ import annotations
 

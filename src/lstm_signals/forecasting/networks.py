@@ -32,7 +32,7 @@ def train(
     decays: np.ndarray,
     average_over: float,
 ) -> tuple[Arrays, float]:
-    """Take a step per batch: `inputs`, `windows` and `labels` as in `network.train`, the last two per network."""
+    """A step per batch: `inputs`, `windows` and `labels` as in `network.train`, the last two per network."""
     step = state["steps"] + 1 + np.arange(batches["windows"].shape[1])
     size = learning_rate * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
     averaging = 1 / np.clip(step / 4, 1, average_over)

@@ -53,8 +53,8 @@ def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) ->
         if inside.isna().any() or column.iloc[-settings.horizon - 1 :].isna().all():
             missing = column.loc[inside.index[0] :].isna().idxmax()
             raise InputError(
-                f"{name!r} has no forecast made on {missing}. All models are scored on the same bars: fill the "
-                "gap (the close itself means no change), or narrow the run with --start and --end."
+                f"{name!r} has no forecast made on {missing}. All models are scored on the same bars: fill "
+                "the gap (the close itself means no change), or narrow the run with --start and --end."
             )
         taken = str(name) in RESERVED or str(name) in LINES
         columns[f"your_{name}" if taken else str(name)] = column

@@ -44,7 +44,7 @@ class Schedule:
             self.start = _last_bar_before(self._holdout, settings.interval, first_times)
 
     def refits(self, times: np.ndarray) -> list[tuple[int, int]]:
-        """For each refit among `times`: the first time that it serves, and the time that its labels precede."""
+        """For each refit among `times`: the first time that it serves, and the time its labels precede."""
         if self._holdout is not None:
             periods = np.zeros(len(times), int)
         elif self._refit == "month":

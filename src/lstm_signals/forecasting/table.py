@@ -70,7 +70,7 @@ def seconds(index: pd.Index) -> np.ndarray:
 
 
 def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> Settings:
-    """Fill in what follows the interval, turn a train fraction into a date, and refuse too short a history."""
+    """Fill in what follows the interval, turn a train fraction into a date, and refuse a short history."""
     longest = max(pool.values(), key=len)
     samples = [bars.index[: intervals.SAMPLE] for bars in pool.values() if len(bars) >= intervals.SAMPLE]
     sample = min(samples, key=lambda index: index[-1], default=longest.index)
@@ -78,8 +78,8 @@ def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> S
     assert in_force.interval and in_force.warm_up
     if len(longest) < in_force.warm_up:
         raise InputError(
-            f"{longest.attrs.get('name') or 'The series'} has {len(longest)} bars of {in_force.interval}; the "
-            f"first forecast needs {in_force.warm_up}. Use a longer history or lower --warm-up."
+            f"{longest.attrs.get('name') or 'The series'} has {len(longest)} bars of {in_force.interval}; "
+            f"the first forecast needs {in_force.warm_up}. Use a longer history or lower --warm-up."
         )
     if not settings.train_fraction:
         return in_force

@@ -23,7 +23,7 @@ class Temperament(NamedTuple):
 
 
 TEMPERAMENTS = (Temperament(1, 1e7), Temperament(1, 400), Temperament(1.6, 1e7), Temperament(0.6, 1e7))
-"""No one network both ignores noise and learns quickly, so they take these in turn and their record decides."""
+"""No one network both ignores noise and learns quickly, so they take these in turn; their record decides."""
 AVERAGE_STEPS = 24
 """Forecasts come from the weights averaged over about this many steps, which cancels the batches' noise."""
 BURN_IN = 0.25

@@ -119,7 +119,8 @@ def sources(settings: PriceSettings) -> dict[str, Loader]:
 
 def read_dated_table(path: str | os.PathLike[str], settings: PriceSettings) -> pd.DataFrame:
     """Every named column of a file that holds numbers, oldest first, on a naive index `date`."""
-    settings = settings.replace(columns={"ticker": ""}, inputs=())  # --columns describes the file of prices
+    # --columns describes the file of prices.
+    settings = settings.model_copy(update={"columns": {"ticker": ""}, "inputs": ()})
     table, roles = dated_rows(read_file(Path(path), settings), settings)
     columns = [
         column
@@ -230,7 +231,9 @@ def _files(paths: tuple[Path, ...]) -> list[Path]:
 
 def _trusted(frame: pd.DataFrame, origin: str, settings: PriceSettings) -> tuple[Layout, PriceSettings]:
     """The layout of a frame of our own, to which the options for reading files do not apply."""
-    settings = settings.replace(columns={}, timezone=None, date_order=None, decimal=None)
+    settings = settings.model_copy(
+        update={"columns": {}, "timezone": None, "date_order": None, "decimal": None}
+    )
     table = read_frame(frame, origin, settings)
     table = replace(table, cells=table.cells.set_axis(frame.index.date), place="on")
     return Layout(table, {"date": 0}, list(table.cells.columns[1:])), settings

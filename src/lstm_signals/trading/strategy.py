@@ -18,7 +18,7 @@ _RULE_SETTINGS = ("allow_short", "holding_bars", "target_volatility", "rebalance
 
 
 class WeightStrategy(bt.Strategy):
-    """Holds shares of equity. An order is sized at the close, in fractional shares, and fills at the next open."""
+    """Holds shares of equity. An order is sized at the close, in fractions, and fills at the next open."""
 
     def __init__(self) -> None:
         self._targets: dict[int, float] = {}

@@ -1,4 +1,4 @@
-"""The engine as an indicator needs it: bars that may have gaps, may still be forming, or overlap a history."""
+"""The engine as an indicator needs it: bars may have gaps, still be forming, or overlap a history."""
 
 from __future__ import annotations
 
@@ -71,8 +71,8 @@ class Stream:
         close = bars.values[:, 3]
         if (wrong := ~((close > 0) & (close < np.inf))).any():
             raise InputError(
-                f"LSTMForecast got {close[wrong][0]:g} on {_date(bars.times[wrong][0])}; it forecasts log returns, "
-                "so the series must stay above zero. Pass any other line as an extra input."
+                f"LSTMForecast got {close[wrong][0]:g} on {_date(bars.times[wrong][0])}; it forecasts "
+                "log returns, so the series must stay above zero. Pass any other line as an extra input."
             )
         if (wrong := np.diff(stamps, prepend=self._last_stamp) < 0).any():
             raise InputError(
@@ -89,8 +89,8 @@ class Stream:
         self._unit = 1 if intervals.is_intraday(interval) else intervals.DAY
         if first_time - times[-1] > max(2 * np.diff(times).max(initial=0), 5 * intervals.DAY):
             raise InputError(
-                f"The history ends on {_date(times[-1])} and the feed starts on {_date(first_time)}. The bars "
-                "between are missing; give a history that reaches the feed."
+                f"The history ends on {_date(times[-1])} and the feed starts on {_date(first_time)}. The "
+                "bars between are missing; give a history that reaches the feed."
             )
         if count := int(np.searchsorted(times, first_time // self._unit * self._unit)):
             self._engine.extend({"": Bars(times[:count], values[:count])})
@@ -106,8 +106,9 @@ class Stream:
         if differs.any():
             row = differs.argmax()
             raise InputError(
-                f"The history and the feed disagree: one has {values[row, 3]:g} on {_date(times[row])} where the "
-                f"other has {close[row]:g} on {_date(bars.times[row])}. They need the same bars, adjusted alike."
+                f"The history and the feed disagree: one has {values[row, 3]:g} on {_date(times[row])} where "
+                f"the other has {close[row]:g} on {_date(bars.times[row])}. They need the same bars, "
+                "adjusted alike."
             )
         bars.values[:count] = np.where(np.isnan(values), bars.values[:count], values)
         rest = Bars(*(part[count:] for part in self._history))

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install-check
+
+demo: .venv/installed
+	$(BIN)/python -m lstm_signals.backtest --demo
+
+test: .venv/installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Installs a wheel and a git URL into empty environments, on each of PYTHONS, and runs the demo there.
+PYTHONS ?= python3.11 python3.12 python3.13
+install-check: .venv/installed
+	$(BIN)/python tests/install_check.py $(PYTHONS)
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@

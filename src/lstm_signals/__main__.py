@@ -1,0 +1,8 @@
+"""`python -m lstm_signals`, the same as `lstm-signals`."""
+
+import sys
+
+from .cli import main
+
+if __name__ == "__main__":
+    sys.exit(main())

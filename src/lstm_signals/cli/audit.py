@@ -1,0 +1,25 @@
+"""`lstm-signals audit`: look for look-ahead in the user's own data, inputs and strategy."""
+
+from __future__ import annotations
+
+import argparse
+
+from ..audit import audit
+from ..errors import InputError
+from ..prices import sources
+from ..settings import Settings
+
+
+def run(settings: Settings, options: argparse.Namespace) -> int:
+    if not 1 <= options.cuts <= 1000:
+        raise InputError(f"--cuts is {options.cuts}; it must be from 1 to 1000.")
+    pool = {name: load() for name, load in sources(settings).items()}
+    for group in [{name: bars} for name, bars in pool.items()]:
+        print(", ".join(group))
+        for name, leak in audit(group, settings, options.cuts):
+            print(f"  {'LEAK' if leak else 'same'}  {name}", flush=True)
+            if leak:
+                print(f"Look-ahead found. {leak}")
+                return 1
+    print("No look-ahead found: no forecast or order depended on later bars.")
+    return 0

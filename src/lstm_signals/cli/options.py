@@ -1,0 +1,138 @@
+"""Flags. Most are derived from the settings; the rest say where a command's output goes."""
+
+from __future__ import annotations
+
+import argparse
+import typing
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic.fields import FieldInfo
+
+from ..errors import InputError
+from ..settings import GROUPS, PriceSettings, Settings, as_settings
+from ..settings.base import Group, flag
+
+
+class Command(NamedTuple):
+    summary: str
+    groups: Sequence[type[Group]]
+    flags: dict[str, dict[str, Any]]
+
+
+def _switch(meaning: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": meaning}
+
+
+_OUT = {"type": Path, "metavar": "DIR", "help": "Folder to write. Default: one under reports/."}
+COMMANDS = {
+    "backtest": Command(
+        "Forecast walk-forward, trade the forecasts, and write a report.", GROUPS, {"--out": _OUT}
+    ),
+    "forecast": Command(
+        "Print the latest forecast and target weight of each ticker.",
+        GROUPS,
+        {
+            "--json": _switch("Print a JSON list, with an object per ticker."),
+            "--allow-stale": _switch("Exit 0 even if Yahoo is down and an old snapshot had to do."),
+        },
+    ),
+    "prices": Command("Print the clean bars as CSV, and the repairs on standard error.", [PriceSettings], {}),
+    "audit": Command(
+        "Check that no forecast or order depends on later bars. Exit 1 if one does.",
+        GROUPS,
+        {"--cuts": {"type": int, "default": 4, "metavar": "N", "help": "Dates to cut at. Default: 4."}},
+    ),
+    "cache": Command(
+        "Show the cache of refits, or clear it. Price snapshots are never touched.",
+        [],
+        {"action": {"nargs": "?", "choices": ["show", "clear"], "default": "show"}},
+    ),
+}
+_SOURCES = ("ticker", "csv", "demo")
+_METAVARS = {date: "DATE", Path: "FILE", dict: "NAME=VALUE", int: "N", float: "X"}
+_TEXTS = {
+    **dict.fromkeys(("model", "save_model"), "DIR"),
+    **{"ticker": "T", "interval": "INTERVAL", "stock_splits": "DATE=RATIO", "layers": "LAYER"},
+    **{"strategy": "FILE.py[:Class]", "forecasts": "FILE", "scheduler": "ADDRESS"},
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> typing.NoReturn:
+        raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
+    """The settings from `--config` with the flags on top, and the command's other options."""
+    parser = _Parser(prog="lstm-signals", description="Walk-forward LSTM forecasts for Backtrader.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, command in COMMANDS.items():
+        text = command.summary
+        usage = (
+            f"lstm-signals {name} (--ticker T... | --csv FILE... | --demo) [flags]"
+            if command.groups
+            else None
+        )
+        own = commands.add_parser(name, help=text, description=text, usage=usage, allow_abbrev=False)
+        if name in arguments[:1]:
+            _add_flags(own, command)
+            own.set_defaults(command=name)
+            options = own.parse_args(arguments[1:])
+            return _settings(options), options
+    parser.parse_args(arguments)  # prints the help, or says what is wrong
+    raise InputError("The command comes first. See lstm-signals --help.")
+
+
+def _settings(options: argparse.Namespace) -> Settings:
+    given = {name: value for name, value in vars(options).items() if name in Settings.model_fields}
+    settings = as_settings(getattr(options, "config", None))
+    if given.keys() & _SOURCES and any(getattr(settings, name) for name in _SOURCES):
+        # Other prices: what the file says about its own, such as "no splits", must not be believed of them.
+        given = {"ticker": (), "csv": (), "demo": False, "stock_splits": ()} | given
+    return settings.replace(**given)
+
+
+def _add_flags(parser: argparse.ArgumentParser, command: Command) -> None:
+    for name, how in command.flags.items():
+        parser.add_argument(name, **how)
+    if command.groups:
+        parser.add_argument("--config", metavar="FILE", help="TOML file of settings. Flags override it.")
+    for group in command.groups:
+        section = parser.add_argument_group(group.__doc__)
+        for name, field in group.model_fields.items():
+            meaning = describe(field).replace("%", "%%")
+            section.add_argument(flag(name), default=argparse.SUPPRESS, help=meaning, **_form(name, field))
+
+
+def describe(field: FieldInfo) -> str:
+    """A setting's help text, with its default."""
+    text, default = " ".join(str(field.description).split()), field.get_default(call_default_factory=True)
+    if default is True:
+        return f"{text} On by default."
+    if default is None or default is False or default in ((), {}):
+        return text
+    return f"{text} Default: {' '.join(map(str, default)) if isinstance(default, tuple) else default}."
+
+
+def _form(name: str, field: FieldInfo) -> dict[str, Any]:
+    """How many values a flag takes. They stay text, for the settings to check."""
+    kind, origin = field.annotation, typing.get_origin(field.annotation)
+    if kind is bool:
+        return {"action": argparse.BooleanOptionalAction}
+    form = {"metavar": "|".join(dict.fromkeys(_shapes(kind))) or _TEXTS.get(name, "NAME")}
+    if origin is tuple and ... not in typing.get_args(kind):
+        return form | {"nargs": len(typing.get_args(kind))}
+    return form | {"nargs": "+", "action": "extend"} if origin in (tuple, dict) else form
+
+
+def _shapes(kind: Any) -> list[str]:
+    """What to show for each type that a setting accepts."""
+    origin, inner = typing.get_origin(kind), typing.get_args(kind)
+    if origin is typing.Literal:
+        return list(inner)
+    if shown := _METAVARS.get(origin or kind):
+        return [shown]
+    return [shape for part in inner[: 1 if origin is typing.Annotated else None] for shape in _shapes(part)]
