@@ -10,6 +10,8 @@ from ..forecasting.record import Forecasts
 from ..settings import Settings
 from ..trading.ledger import Ledger
 
+STRATEGIES = ("lstm", "raw_sign", "no_network", "sma_cross", "ema_cross", "buy_and_hold")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
@@ -24,8 +26,8 @@ class Run:
     first_scored
         Position of the first bar whose forecast is scored. The last is `settings.horizon` before the end.
     ledgers
-        `lstm`, `raw_sign`, `no_network`, `sma_cross`, `ema_cross` and `buy_and_hold`; then `custom`, if the
-        user gave a strategy, and one named after each outside model. All have the same dates and costs.
+        The `STRATEGIES`; then `custom`, if the user gave a strategy, and one named after each outside model.
+        All have the same dates and costs.
     custom_name
         The class name of the user's strategy.
     """

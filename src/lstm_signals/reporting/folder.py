@@ -27,7 +27,7 @@ DRAFT = ".lstm-signals-draft"
 RUN_FILES = ("summary.json", "settings.toml", "bars.csv", "forecasts.csv", "returns.csv", "fills.csv")
 PAGES = ("report.html", "tearsheet.html")
 SETTINGS_HEADER = (
-    "# Written by lstm-signals. Repeat the run with: lstm-signals backtest --config settings.toml\n"
+    "# Written by lstm-signals. To repeat: lstm-signals backtest --config settings.toml --out .\n"
 )
 """Settings are meant to be edited and run again, so a changed file that still starts with this is ours."""
 
