@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import intervals
 from ..trading.ledger import Ledger
-from .significance import LEVEL, ROUNDING, sharpe_draws
+from .significance import FEWEST_OUTCOMES, LEVEL, ROUNDING, sharpe_draws
 
 BENCHMARK = "buy_and_hold"
 DEAREST_BPS = 1000
@@ -63,16 +63,17 @@ def performance(ledger: Ledger, cash: float, periods: float) -> dict[str, float]
 
 
 def strategy_scores(ledgers: Mapping[str, Ledger], cash: float, periods: float) -> pd.DataFrame:
-    """A row per ledger: `performance`, 95% intervals, and comparisons with `buy_and_hold` and `no_network`."""
+    """A row per ledger: `performance`, 95% intervals, and leads over `buy_and_hold` and `no_network`."""
     rows = {name: performance(ledger, cash, periods) for name, ledger in ledgers.items()}
     scores = pd.DataFrame.from_dict(rows, orient="index").rename_axis("strategy")
     returns = np.column_stack([ledger.returns for ledger in ledgers.values()])
     draws = pd.DataFrame(sharpe_draws(returns) * math.sqrt(periods), columns=scores.index)
+    enough = len(returns) >= FEWEST_OUTCOMES
 
     def add(key: str, estimate: pd.Series, resampled: pd.DataFrame) -> None:
         scores[key] = estimate
         for edge, share in (("low", LEVEL / 2), ("high", 1 - LEVEL / 2)):
-            scores[f"{key}_{edge}"] = resampled.quantile(share).where(estimate.notna())
+            scores[f"{key}_{edge}"] = resampled.quantile(share).where(estimate.notna() & enough)
 
     add("sharpe", scores["sharpe"], draws)
     for rival in (name for name in (BENCHMARK, "no_network") if name in ledgers):

@@ -45,6 +45,8 @@ def score(run: Run) -> Scores:
     closes = pd.concat([ours, run.outside, run.baselines], axis=1, sort=False).iloc[scored]
     volatilities = volatility_forecasts(close, run.forecasts).iloc[scored]
     drift, spans = run.forecasts.no_network["expected_return"], run.forecasts.spans
+    if spans is not None:  # a forecast that ends in the test span may have been made before the fit
+        spans = spans.where((spans["span"] != "test") | lines["forecast"].notna(), axis=0)
     periods = periods_per_year(run.bars.index, run.settings.interval)
     return Scores(
         closes=closes,

@@ -11,6 +11,8 @@ from . import STATISTICS
 
 LEVEL = 0.05
 POWER = 0.8
+FEWEST_OUTCOMES = 30
+"""With fewer that do not overlap, neither a test nor an interval can be relied on."""
 DRAWS = 1000
 MOST_ROWS = 4000
 """A longer series is resampled in runs of consecutive bars, which bounds the bootstrap's cost."""

@@ -8,10 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .significance import LEVEL, clark_west, correlation, timing
+from .significance import FEWEST_OUTCOMES, LEVEL, clark_west, correlation, timing
 
-FEWEST_OUTCOMES = 30
-"""With fewer that do not overlap, the tests' normal approximation cannot be relied on."""
 TOO_GOOD = 0.5
 """A correlation with returns that forecasts of traded prices reach only by seeing them."""
 

@@ -42,7 +42,7 @@ def resampled_sums(arrays: Arrays, block: int, draws: int) -> Arrays:
 
 
 def garch(arrays: Arrays, first: int, growth: float, horizon: int, decay: float) -> Arrays:
-    """Variance of the next `horizon` of `returns`, from each. Fitted at `first`, then as the history grows."""
+    """Variance of the next `horizon` of `returns`, from each. Fitted at `first`, then as they grow."""
     returns = arrays["returns"]
     variance, start = np.full(len(returns), np.nan), first
     while start < len(returns):
@@ -60,7 +60,7 @@ def garch(arrays: Arrays, first: int, growth: float, horizon: int, decay: float)
 def _fit_garch(returns: np.ndarray, decay: float) -> np.ndarray:
     """Omega, alpha, gamma and beta. Where no fit converges, those of an EWMA with this `decay`."""
     if scale := math.sqrt(np.mean(returns**2)):  # the optimiser needs values near 1
-        model = arch_model(returns / scale, mean="Zero", p=1, o=1, q=1, rescale=False)
+        model = arch_model(returns / scale, mean="zero", p=1, o=1, q=1, rescale=False)
         fit = model.fit(disp="off", show_warning=False)
         if fit.convergence_flag == 0:
             return fit.params.to_numpy() * [scale**2, 1, 1, 1]

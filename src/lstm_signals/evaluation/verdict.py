@@ -13,8 +13,8 @@ from ..settings import Settings
 from .performance import DEAREST_BPS
 from .run import Run
 from .scores import Scores
-from .significance import LEVEL, detectable_correlation
-from .skill import FEWEST_OUTCOMES, Skill
+from .significance import FEWEST_OUTCOMES, LEVEL, detectable_correlation
+from .skill import Skill
 from .wording import counted, label, number, p_value
 
 Tone = Literal["good", "plain", "bad", "warning"]
@@ -123,9 +123,9 @@ def _judge_outside(name: str, run: Run, scores: Scores) -> Verdict:
     if skill.too_good:
         headline = "Too good to be true: likely a one-bar shift."
         evidence = (
-            f"Their correlation with returns is {number(skill.correlation)}. Date each forecast by the bar it "
-            "was made on, and check that no input comes from a later bar. Until then, believe none of this "
-            "model's scores or trades."
+            f"Their correlation with returns is {number(skill.correlation)}. Date each forecast by the bar "
+            "it was made on, and check that no input comes from a later bar. Until then, believe none of "
+            "this model's scores or trades."
         )
         findings = [Finding("warning", "The forecasts seem to know the close that they forecast.", evidence)]
     else:
@@ -163,13 +163,11 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
         f"Their error on returns is {_relative(skill.rmse_vs_naive)} that of no-change and "
         f"{_relative(skill.rmse_vs_drift)} that of drift (Clark-West {p_value(skill.p_value)})."
     )
-    tradable = skill.fill_p_value < LEVEL
+    tradable, has_opens = skill.fill_p_value < LEVEL, run.bars["open"].notna().any()
     from_fill = (
-        f"From the next open, their correlation with returns is {number(skill.fill_correlation, '.3f')} "
-        f"({p_value(skill.fill_p_value)} beyond drift)."
+        f"From the next {'open' if has_opens else 'close'}, where an order can first fill, their correlation "
+        f"with returns is {number(skill.fill_correlation, '.3f')} ({p_value(skill.fill_p_value)})."
     )
-    if not (has_opens := run.bars["open"].notna().any()):
-        from_fill = from_fill.replace("next open", "next close")
     if math.isnan(skill.fill_correlation):
         from_fill = "" if has_opens else "With no opens, an order can fill no sooner than the next close."
 
@@ -200,31 +198,36 @@ def _network_change(run: Run) -> float:
 def _network_finding(run: Run, strategies: pd.DataFrame, change: float) -> Finding:
     ours, plain = strategies.loc["lstm"], strategies.loc["no_network"]
     trust = run.forecasts.lines["trust"].iloc[run.first_scored :].mean()
-    trusted = f" Trust in the network averaged {number(trust)} out of 1." if run.settings.temper else ""
-    if change <= SAME_TRADES:
-        evidence = f"The same rule without it (no_network) made the same trades.{trusted}"
-        return Finding("plain", "The network earns no credit for that result.", evidence)
-    evidence = (
-        f"The same rule without it (no_network) returned {number(plain['total_return'], '+.1%')}, with a "
-        f"Sharpe ratio of {number(plain['sharpe'])}{_difference(ours, 'no_network')}.{trusted}"
-    )
-    if change > NEARLY_SAME_TRADES and ours["sharpe_vs_no_network_low"] > 0:
+    trusted = f" Trust in the network, from 0 to 1, averaged {number(trust)}." if run.settings.temper else ""
+    if not plain["trades"]:
+        outcome = "never traded" if ours["trades"] else "never traded either"
+    elif change <= SAME_TRADES:
+        outcome = "made the same trades"
+    else:
+        outcome = (
+            f"returned {number(plain['total_return'], '+.1%')}, with a Sharpe ratio of "
+            f"{number(plain['sharpe'])}{_difference(ours, 'no_network')}"
+        )
+    evidence = f"The same rule without it (no_network) {outcome}.{trusted}"
+    # An account that stays in cash has no Sharpe ratio to subtract.
+    lead = "sharpe_vs_no_network" if plain["trades"] else "sharpe"
+    if change > NEARLY_SAME_TRADES and ours[f"{lead}_low"] > 0:
         return Finding("good", "The network improved the strategy by more than luck.", evidence)
-    if change > NEARLY_SAME_TRADES and ours["sharpe_vs_no_network_high"] < 0:
+    if change > NEARLY_SAME_TRADES and ours[f"{lead}_high"] < 0:
         return Finding("bad", "The network made the strategy worse.", evidence)
     return Finding("plain", "The network earns no credit for that result.", evidence)
 
 
 def _power_finding(skill: Skill, horizon: int) -> Finding:
     smallest = detectable_correlation(skill.outcomes)
-    hit_rate = 0.5 + math.asin(smallest) / math.pi
-    overlap = f", worth {skill.outcomes:,.0f} that do not overlap," if horizon > 1 else ""
+    points = 100 * math.asin(smallest) / math.pi  # of hit rate, were returns and forecasts normal
+    overlap = f", worth {skill.outcomes:,.0f} that do not overlap" if horizon > 1 else ""
     return Finding(
         "plain",
-        f"An edge below {hit_rate:.1%} of directions called right could be missed.",
-        f"With {counted(round(skill.outcomes * horizon), 'forecast')}{overlap} the smallest edge that shows "
-        f"four times in five is a correlation of about {smallest:.3f} with returns, or "
-        f"{100 * smallest**2:.{2 if smallest < 0.9 else 3}g}% of their variance.",
+        f"This much data could miss an edge of under {points:.1f} points of hit rate.",
+        f"With {counted(round(skill.outcomes * horizon), 'forecast')}{overlap}, the smallest edge that shows "
+        f"four times in five is a correlation of about {smallest:.3f} with returns, which explains "
+        f"{number(smallest**2, '.2%' if smallest < 0.1 else '.1%')} of their variance.",
     )
 
 
@@ -238,7 +241,7 @@ def _relative(ratio: float) -> str:
 
 def _difference(own: pd.Series, rival: str) -> str:
     lead, low, high = (own[f"sharpe_vs_{rival}{end}"] for end in ("", "_low", "_high"))
-    if math.isnan(lead):
+    if math.isnan(low):
         return ""
     whose = "a difference of" if rival == "buy_and_hold" else "the network adds"
     return f" ({whose} {number(lead, '+.2f')}, 95% interval {number(low, '+.2f')} to {number(high, '+.2f')})"

@@ -38,7 +38,7 @@ def number(value: float, form: str = ".2f") -> str:
     """`value` in a format such as `.2f` or `+.1%`. Huge ones are shortened, and zero is never negative."""
     if not math.isfinite(value):
         return MISSING
-    sign = "+" if form.startswith("+") else ""
+    sign = "+" if form.startswith("+") and value else ""
     if form.endswith("%") and abs(value) >= 10:
         return f"{value:{sign},.0%}" if abs(value) < 1e4 else f"{100 * value:{sign}.1e}%"
     return f"{value:{sign}z,{form.lstrip('+')}}" if abs(value) < 1e12 else f"{value:{sign}.1e}"
@@ -54,6 +54,13 @@ def amount(value: float, digits: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def bar(interval: str | None) -> str:
+    """Such as "daily bar" or "5-minute bar"."""
+    text, units = str(interval), {"h": "hour", "m": "minute", "s": "second"}
+    long = {"1d": "daily", "1wk": "weekly", "1mo": "monthly"}.get(text)
+    return f"{long} bar" if long else f"{text[:-1]}-{units[text[-1]]} bar"
 
 
 def p_value(value: float) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,6 @@ from .figures import (
     BLUE,
     GREEN,
     INK,
-    MOST_POINTS,
     MUTED,
     PALE_BLUE,
     RED,
@@ -31,8 +31,9 @@ from .figures import (
 from .tables import SPAN_LABELS, volatility_label
 
 LATEST_BARS = 80
-MOST_FILLS = 1000
+MOST_MARKS = 500
 REALISED_BARS = 21
+VOLATILITY_POINTS = 250
 _SHARES = {"tickformat": "~%", "hoverformat": ".3%"}
 _ORANGE = "#e0961b"
 
@@ -50,7 +51,8 @@ def run_charts(run: Run, scores: Scores) -> Iterator[Chart]:
         yield _epochs(run.forecasts.epochs)
     if run.forecasts.epochs is None or len(run.forecasts.refits) > 1:
         yield _refits(run.forecasts.refits)
-    yield _seeds(run, scores)
+    if run.forecasts.members.shape[1] > 1:
+        yield _seeds(run, scores)
 
 
 def _at_target(run: Run, made: pd.DataFrame) -> pd.DataFrame:
@@ -62,22 +64,28 @@ def _at_target(run: Run, made: pd.DataFrame) -> pd.DataFrame:
 def _prices(run: Run, scores: Scores) -> Iterator[Chart]:
     band = run.forecasts.lines.loc[scores.closes.index, ["lower", "upper"]]
     models = scores.closes.drop(columns="lstm_raw")
-    frame = _at_target(run, models.join(band)).join(run.bars["close"])
+    frame = _at_target(run, models.join(band)).join(
+        run.bars["close"].iloc[run.first_scored + 1 :], how="right"
+    )
     fills = run.ledgers["lstm"].fills
+    position = fills["size"].cumsum()
+    side = np.sign(position.where(position.abs() > 1e-9 * fills["size"].abs(), 0))
+    fills = fills.assign(kind=np.select([side == side.shift(), fills["size"] > 0], ["Resize", "Buy"], "Sell"))
 
-    def draw(rows: pd.DataFrame, fills: pd.DataFrame, baselines: bool, **x_axis: object) -> Spec:
+    def draw(rows: pd.DataFrame, fills: pd.DataFrame, close_up: bool, **x_axis: Any) -> Spec:
         traces = [
             line("Band, lower", rows["lower"], PALE_BLUE, 0, showlegend=False, legendgroup="band"),
             line("90% band", rows["upper"], PALE_BLUE, 0, legendgroup="band")
             | {"fill": "tonexty", "fillcolor": PALE_BLUE, "legendrank": 3},
             *(
-                line(label(name), rows[name], colour, 1, baselines and name not in ("naive", "drift"))
+                line(label(name), rows[name], colour, 1, close_up and name not in ("naive", "drift"))
                 for name, colour in colours(models.columns[1:]).items()
             ),
-            line("LSTM", rows["lstm"], BLUE, 1.6 if baselines else 1, legendrank=2),
-            line("Close", rows["close"], INK, 1.6 if baselines else 1, legendrank=1),
-            _fill_marks("Buy", fills[fills["size"] > 0], GREEN, "triangle-up", 9 if baselines else 6),
-            _fill_marks("Sell", fills[fills["size"] < 0], RED, "triangle-down", 9 if baselines else 6),
+            line("LSTM", rows["lstm"], BLUE, 1.6 if close_up else 1, legendrank=2),
+            line("Close", rows["close"], INK, 1.6 if close_up else 1, legendrank=1),
+            _marks(fills, "Resize", MUTED, "circle", 5, close_up),
+            _marks(fills, "Buy", GREEN, "triangle-up", 9),
+            _marks(fills, "Sell", RED, "triangle-down", 9),
         ]
         return figure(rows.index, traces, scale(rows["close"]), **x_axis)
 
@@ -87,32 +95,37 @@ def _prices(run: Run, scores: Scores) -> Iterator[Chart]:
         f"Price and forecast, the latest {counted(len(latest), 'bar')}",
         "Each forecast is drawn at the bar it describes. One that looks like the close moved to the right is "
         "close to no-change: it follows the price and does not lead it.",
-        draw(latest, fills[fills["date"] >= latest.index[0]], True, rangebreaks=_closures(latest.index)),
+        draw(latest, fills[fills["date"] >= latest.index[0]], True, **_trading_hours(latest.index)),
     )
     if len(frame) > len(latest):
-        note = "Triangles are the LSTM strategy's fills, changes of size among them."
-        if len(fills) > MOST_FILLS:
-            note += f" The latest {MOST_FILLS:,} of {len(fills):,} are marked."
+        note = "Triangles mark where the LSTM strategy entered or left."
+        if fills["kind"].value_counts().max() > MOST_MARKS:
+            note += f" Only the latest {MOST_MARKS:,} fills of each kind are marked."
         if len(rows := thinned(frame)) < len(frame):
             note += " Long lines keep their highs and lows, not every bar."
-        yield Chart(
-            "price", "Price and trades, the whole run", note, draw(rows, fills.tail(MOST_FILLS), False)
-        )
+        yield Chart("price", "Price and trades, the whole run", note, draw(rows, fills, False))
 
 
-def _fill_marks(name: str, fills: pd.DataFrame, colour: str, symbol: str, size: int) -> Spec:
+def _marks(fills: pd.DataFrame, kind: str, colour: str, symbol: str, size: int, shown: bool = True) -> Spec:
+    fills = fills[fills["kind"] == kind].tail(MOST_MARKS)
     marker = {"color": colour, "symbol": symbol, "size": size}
-    return line(name, fills["price"], colour, mode="markers", marker=marker, x=values(fills["date"]))
+    return line(
+        kind, fills["price"], colour, 0, shown, mode="markers", marker=marker, x=values(fills["date"])
+    )
 
 
-def _closures(dates: pd.DatetimeIndex) -> list[Spec]:
-    """The nights and weekends between intraday bars, for the axis to skip."""
+def _trading_hours(dates: pd.DatetimeIndex) -> Spec:
+    """An axis that skips the nights and weekends between intraday bars."""
     gaps = dates[1:] - dates[:-1]
-    if dates.is_normalized or not len(gaps):
-        return []
-    closed = gaps > 3 * gaps.min()
+    if dates.is_normalized or not len(gaps) or not (closed := gaps > 3 * gaps.min()).any():
+        return {}
     edges = zip(dates[:-1][closed] + gaps.min(), dates[1:][closed], strict=True)
-    return [{"bounds": [str(start), str(end)]} for start, end in edges]
+    ticks = dates[len(dates) // 10 :: max(1, len(dates) // 5)]
+    return {
+        "rangebreaks": [{"bounds": [str(start), str(end)]} for start, end in edges],
+        "tickvals": values(ticks),
+        "ticktext": ticks.strftime("%H:%M<br>%b %d").tolist(),
+    }
 
 
 def _spans(run: Run, spans: pd.DataFrame) -> Chart:
@@ -165,25 +178,28 @@ def _skill(run: Run, scores: Scores) -> Chart:
         line(label(name), frame[name], colour, 1.8 if name == "lstm" else 1.1, zorder=int(name == "lstm"))
         for name, colour in colours(models).items()
     ]
-    traces.append(line("Trust", frame["trust"], MUTED, 1, yaxis="y2", fill="tozeroy", fillcolor=PALE_BLUE))
-    return Chart(
-        "skill",
-        "Skill against no-change, accumulated",
-        "Squared error saved so far, as a share of no-change's total. Skill is a steady climb away from "
-        "drift. Below: the trust that the network had earned by then.",
-        figure(frame.index, traces, _SHARES, {"range": [0, 1.05], "dtick": 0.5, "hoverformat": ".2f"}),
-        "tall",
-    )
+    note = "Squared error saved so far, as a share of no-change's total. Skill is a steady climb above drift."
+    trust = None
+    if run.settings.temper:
+        note += " Below: the trust that the network had earned by then."
+        trust = {"range": [0, 1.05], "dtick": 0.5, "hoverformat": ".2f"}
+        traces.append(
+            line("Trust", frame["trust"], MUTED, 1, yaxis="y2", fill="tozeroy", fillcolor=PALE_BLUE)
+        )
+    drawn = figure(frame.index, traces, _SHARES, trust)
+    return Chart("skill", "Skill against no-change, accumulated", note, drawn, "tall" if trust else "wide")
 
 
 def _volatility(run: Run, scores: Scores) -> Chart:
     variances = _at_target(run, scores.volatilities[["lstm", "garch", "ewma"]] ** 2 / run.settings.horizon)
     squares = np.log(run.bars["close"]).diff() ** 2
-    if len(variances) > MOST_POINTS:
-        group = len(variances) // 500
-        means = variances.assign(realised=squares).groupby(np.arange(len(variances)) // group).mean()
-        variances = means.set_axis(variances.index[::group])
-        note = f"Annualised. Each point is the mean over {group:,} bars."
+    if len(variances) > 4 * VOLATILITY_POINTS:
+        days = variances.index.normalize()  # whole ones, where they are many, to leave out the daily cycle
+        units = days.factorize()[0] if days.nunique() > REALISED_BARS else np.arange(len(days))
+        groups = units // max(1, units[-1] // VOLATILITY_POINTS)
+        means = variances.assign(realised=squares).groupby(groups).mean()
+        note = f"Annualised. Each point is the mean over about {len(variances) / len(means):,.0f} bars."
+        variances = means.set_axis(variances.index[np.unique(groups, return_index=True)[1]])
     else:
         variances["realised"] = squares.rolling(REALISED_BARS, center=True, min_periods=1).mean()
         note = f"Annualised. Realised volatility is measured over the {REALISED_BARS} bars around each date."
@@ -191,7 +207,7 @@ def _volatility(run: Run, scores: Scores) -> Chart:
     traces = [
         line("Realised", frame["realised"], "#c9ced6", 1, fill="tozeroy", fillcolor="#e9ecf1"),
         *(
-            line(volatility_label(name), frame[name], colour, 1, name != "ewma")
+            line(volatility_label(name), frame[name], colour, 1.4, name != "ewma")
             for name, colour in colours(["ewma", "garch", "lstm"]).items()
         ),
     ]
@@ -199,15 +215,18 @@ def _volatility(run: Run, scores: Scores) -> Chart:
     return Chart("volatility", "Forecast and realised volatility", note, figure(frame.index, traces, axis))
 
 
-def _losses(frame: pd.DataFrame, names: dict[str, str], **x_axis: object) -> Spec:
+def _losses(frame: pd.DataFrame, names: dict[str, str], **x_axis: Any) -> Spec:
     frame = thinned(frame)
-    dots = {"mode": "lines+markers", "marker": {"size": 3 if len(frame) > 30 else 6}}
+    dots: Spec = {"mode": "lines+markers", "marker": {"size": 3 if len(frame) > 30 else 6}}
     traces = [
         line(name, frame[column], colour, 1, **dots)
         for (column, name), colour in zip(names.items(), (_ORANGE, BLUE), strict=True)
         if frame[column].notna().any()
     ]
-    axis = scale(frame) | {"hoverformat": ".4~g", "tickformat": ".3~g"}
+    axis = scale(frame) | {
+        "hoverformat": ".4~g",
+        "tickformat": ",.3~r" if np.nanmin(frame) > 1e-4 else ".1~e",
+    }
     return figure(frame.index, traces, axis, **x_axis)
 
 
@@ -222,7 +241,7 @@ def _refits(refits: pd.DataFrame) -> Chart:
     return Chart(
         "loss",
         "Loss at each refit",
-        f"A dot per refit, {len(refits):,} in all: its loss in training, and on the bars it went on to forecast.",
+        f"A dot per refit, {len(refits):,} in all: in training, and on the bars it went on to forecast.",
         _losses(refits, {"train_loss": "Training", "test_loss": "Out of sample"}),
         "half",
     )
@@ -235,9 +254,8 @@ def _seeds(run: Run, scores: Scores) -> Chart:
         line("Each network", frame[name], "#a9b2bf", 1, legendgroup="networks", showlegend=not place)
         for place, name in enumerate(members)
     ]
-    note = "Each network's untempered skill against no-change. Their spread is what the seed alone decides."
-    if len(traces) > 1:
-        traces.append(line("Together", frame["blend"], colours(["lstm_raw"])["lstm_raw"], 1.8))
-    else:
-        note = "With one network there is no spread to see. Raise --networks to learn what the seed decides."
+    traces.append(line("Together", frame["blend"], colours(["lstm_raw"])["lstm_raw"], 1.8))
+    note = "Each network's own untempered skill against no-change, accumulated."
+    if run.settings.temper:
+        note += " They differ in weight decay and memory as well as in seed."
     return Chart("seeds", "Spread across seeds", note, figure(frame.index, traces, _SHARES), "half")

@@ -86,13 +86,13 @@ def scale(frame: pd.DataFrame | pd.Series) -> Spec:
     low, high = np.nanmin(frame), np.nanmax(frame)
     axis = {"hoverformat": ",.7~r", "zeroline": False}
     if 0 < 8 * low < high:
-        return axis | {"type": "log", "dtick": "D2" if high < 1e4 * low else 1, "tickformat": ",~r"}
+        return axis | {"type": "log", "dtick": "D2" if high < 1000 * low else 1, "tickformat": ",~r"}
     return axis | {"tickformat": ",~r"}
 
 
 def figure(x: pd.Index, traces: list[Spec], y: Spec, below: Spec | None = None, **x_axis: Any) -> Spec:
     """With `below`, the axis of a second panel, for traces with `yaxis="y2"`."""
-    layout = {
+    layout: Spec = {
         "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": MUTED},
         "margin": {"l": 8, "r": 8, "t": 8, "b": 8},
         "showlegend": True,
@@ -112,14 +112,15 @@ def figure(x: pd.Index, traces: list[Spec], y: Spec, below: Spec | None = None, 
 
 def equity_chart(ledgers: Mapping[str, Ledger], custom_name: str | None = None, note: str = "") -> Chart:
     """Every account's value, above its drawdown."""
+    equity = pd.DataFrame({name: ledger.equity for name, ledger in ledgers.items()})
     parts = {
-        "equity": pd.DataFrame({name: ledger.equity for name, ledger in ledgers.items()}),
+        "equity": equity.where(equity.cummin() > 0, 0),  # as in its returns, a ruined account stays ruined
         "drawdown": pd.DataFrame({name: drawdown(ledger.returns) for name, ledger in ledgers.items()}),
     }
     frame, traces = thinned(pd.concat(parts, axis=1)), []
     for place, (name, colour) in enumerate(colours(ledgers).items()):
         shown = name not in ("raw_sign", "sma_cross", "ema_cross")
-        group = {"shown": shown, "legendgroup": str(place), "zorder": int(name == "lstm")}
+        group: Spec = {"shown": shown, "legendgroup": str(place), "zorder": int(name == "lstm")}
         text, width = label(name, custom_name), 1.8 if name == "lstm" else 1.1
         traces += [
             line(text, frame["equity", name], colour, width, **group),

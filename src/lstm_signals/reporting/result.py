@@ -47,7 +47,7 @@ class Result:
 
     def __init__(self, run: Run, tearsheet: Future[bytes] | None = None) -> None:
         self.run = run
-        self._tearsheets = {"lstm": tearsheet} if tearsheet else {}
+        self._begun: dict[str, Future[bytes] | None] = {"lstm": tearsheet}
 
     @property
     def settings(self) -> Settings:
@@ -107,7 +107,7 @@ class Result:
         run, settings = self.run, self.settings
         sheets = tearsheets.file_names(settings, run.ledgers) if settings.html and tearsheet else {}
         begun = {
-            file: self._tearsheets.pop(name, None)
+            file: self._begun.pop(name, None)
             or tearsheets.begin(self.name, run.ledgers, run.bars.index, settings, name, run.custom_name)
             for name, file in sheets.items()
         }

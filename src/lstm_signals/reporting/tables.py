@@ -133,8 +133,9 @@ def strategy_table(scores: pd.DataFrame, custom_name: str | None = None) -> Tabl
 def score_tables(run: Run, scores: Scores) -> dict[str, Table]:
     """`forecast`, `volatility`, `strategies`, and `spans` if the run has them."""
     periods = {"sma": f" ({run.settings.sma_window})", "ema": f" (decay {run.settings.ema_decay:g})"}
+    models = scores.forecast if run.settings.temper else scores.forecast.drop("lstm_raw")
     tables = {
-        "forecast": tabulate(scores.forecast, FORECAST, lambda name: label(name) + periods.get(name, "")),
+        "forecast": tabulate(models, FORECAST, lambda name: label(name) + periods.get(name, "")),
         "volatility": tabulate(scores.volatility, VOLATILITY, volatility_label),
         "strategies": strategy_table(scores.strategies, run.custom_name),
     }
@@ -151,8 +152,9 @@ def captions(run: Run, scores: Scores) -> dict[str, str]:
     close, forecast, lower, upper = (
         amount(price, 5) for price in (bars["close"].iloc[-1], *last[["forecast", "lower", "upper"]])
     )
+    trust = f"trust in the network {number(last['trust'])}" if settings.temper else "untempered"
     return {
-        "data": f"{counted(len(bars), 'bar')} of {settings.interval}, {_span(bars.index)}",
+        "data": f"{counted(len(bars), wording.bar(settings.interval))}, {_span(bars.index)}",
         "forecast": f"{counted(len(scored), 'out-of-sample forecast')} of {ahead}, {_span(scored)}.",
         "strategies": (
             f"{_span(traded)}, from {amount(settings.cash)} in cash. Costs are {wording.costs(settings)}. "
@@ -160,9 +162,9 @@ def captions(run: Run, scores: Scores) -> dict[str, str]:
         ),
         "next": (
             f"From {close} on {moment(bars.index[-1])}, the forecast of {ahead} is {forecast} "
-            f"({number(math.expm1(last['expected_return']), '+.2%')}), with a 90% band of {lower} to {upper}. "
-            f"Chance of a rise {number(last['prob_up'], '.0%')}, volatility {number(last['volatility'], '.2%')}, "
-            f"trust in the network {number(last['trust'])}."
+            f"({number(math.expm1(last['expected_return']), '+.2%')}), with a 90% band of {lower} to "
+            f"{upper}. Chance of a rise {number(last['prob_up'], '.0%')}, volatility "
+            f"{number(last['volatility'], '.2%')}, {trust}."
         ),
     }
 

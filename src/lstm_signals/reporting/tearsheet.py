@@ -54,11 +54,11 @@ def begin(
         note += f" Orders fill {wording.fills(settings)}."
     if as_days:
         note += (
-            f" In the table of metrics a day is one bar of {settings.interval}, at {periods:,} a year."
+            f" In the table of metrics a day is one {wording.bar(settings.interval)}, at {periods:,} a year."
             " The charts and the list of drawdowns use daily closes."
         )
     elif settings.interval != "1d":
-        note += f" Where this page says a day or daily, read a bar of {settings.interval}."
+        note += f" Where this page says a day, it means one {wording.bar(settings.interval)}."
     arrays = {
         "times": returns.index.as_unit("us").asi8,
         "returns": np.column_stack([returns, ledgers[BENCHMARK].returns]),

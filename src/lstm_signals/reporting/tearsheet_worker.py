@@ -26,7 +26,7 @@ svg, #left svg, #monthly_heatmap svg { height: auto; margin: 0 } }
 
 logging.disable()
 matplotlib.rcParams["svg.hashsalt"] = "lstm-signals"  # or each page's ids would be random
-_metrics, _drawdown_details = reports.metrics, stats.drawdown_details
+_metrics, _drawdown_details, _r_squared = reports.metrics, stats.drawdown_details, stats.r_squared
 
 
 def draw(
@@ -36,11 +36,12 @@ def draw(
     bars = pd.DataFrame(arrays["returns"], arrays["times"].astype("datetime64[us]"), [column, BENCHMARK])
     drawn = (1 + bars).groupby(bars.index.normalize()).prod() - 1 if days_per_year else bars
 
-    def metrics(**options: Any) -> pd.DataFrame:
+    def metrics(*_: Any, **options: Any) -> pd.DataFrame:
         by_bar = {"returns": bars[column], "benchmark": bars[BENCHMARK], "periods_per_year": periods}
         return _metrics(**options | by_bar)
 
-    reports.metrics, stats.drawdown_details = metrics, _drawdowns_from_the_start
+    reports.metrics = metrics
+    stats.drawdown_details, stats.r_squared = _drawdowns_from_the_start, _shared_variance
     try:
         page = _render(drawn[column], drawn[BENCHMARK], days_per_year or periods)
     except Exception as error:  # the rest of the run is still worth saving
@@ -71,6 +72,11 @@ def _render(returns: pd.Series, benchmark: pd.Series, periods: int) -> str:
             output=str(output),
         )
         return output.read_text(encoding="utf-8")
+
+
+def _shared_variance(returns: pd.Series, *rest: Any, **options: Any) -> float:
+    """quantstats' regression fails on a strategy that never trades."""
+    return _r_squared(returns, *rest, **options) if returns.nunique() > 1 else np.nan
 
 
 def _drawdowns_from_the_start(drawdown: pd.Series | pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,141 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from rich.console import Console
+
+from lstm_signals import InputError, Result, Settings, load_prices, run_backtest
+from lstm_signals.cli.terminal import print_result
+from lstm_signals.forecasting.record import LINES
+from lstm_signals.reporting.result import preload
+from tests.evaluation.runs import WARM_UP, made_up_run
+from tests.series import random_bars
+
+BARS = random_bars(170)
+HOLD = (
+    "import backtrader as bt\nclass Hold(bt.Strategy):\n    def nextstart(self):\n        self.buy(size=9)\n"
+)
+
+
+def printed(result, encoding="utf-8"):
+    file = io.TextIOWrapper(io.BytesIO(), encoding)
+    print_result(result, Console(file=file, width=80))
+    file.seek(0)
+    return file.read()
+
+
+def test_the_saved_settings_repeat_the_run_from_anywhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "hold.py").write_text(HOLD)
+    BARS.rename(columns={"close": "Kurs"}).to_csv("prices.csv", sep=";", decimal=",")
+    settings = Settings(csv="prices.csv", columns="close=Kurs", decimal="comma", strategy="hold.py:Hold")
+    own = {"xgb": BARS["close"] * 1.001}
+    first = run_backtest(load_prices(settings=settings), settings, forecasts=own, html=False)
+    saved = first.files()
+    monkeypatch.chdir(first.save("run"))
+    (tmp_path / "prices.csv").unlink()
+
+    again = run_backtest(load_prices(settings="settings.toml"), "settings.toml")
+    again.save(".")
+    assert set(saved) == {path.name for path in (tmp_path / "run").glob("[!.]*")}
+    for name in set(saved) - {"summary.json"}:
+        assert (tmp_path / "run" / name).read_bytes() == saved[name], name
+    assert again.summary | {"data": None} == first.summary | {"data": None}
+    assert again.summary["data"]["digest"] == first.summary["data"]["digest"]
+
+
+def test_forecasts_are_dated_by_the_bar_they_were_made_on():
+    files = Result(made_up_run(BARS, horizon=3, html=False)).files()
+    rows = pd.read_csv(io.BytesIO(files["forecasts.csv"]), parse_dates=["date", "target_date"])
+    assert list(rows) == ["date", "close", *LINES, "naive", "drift", "sma", "ema", "target_date", "actual"]
+    assert rows["date"].tolist() == BARS.index[WARM_UP - 1 :].tolist()
+    assert rows["target_date"][:-3].tolist() == BARS.index[WARM_UP + 2 :].tolist()
+    np.testing.assert_allclose(rows["actual"], [*BARS["close"][WARM_UP + 2 :], *[np.nan] * 3])
+
+
+def test_the_summary_is_strict_json_and_does_not_depend_on_the_pages():
+    plain, paged = (Result(made_up_run(BARS, weights={"lstm": 0}, html=html)) for html in (False, True))
+    text = plain.files()["summary.json"]
+    assert json.loads(text, parse_constant=pytest.fail) == plain.summary
+    assert text == paged.files(tearsheet=False)["summary.json"]
+    assert not [name for name in plain.files() if name.endswith(".html")]
+    assert plain.summary["strategies"]["lstm"]["sharpe"] is None
+    assert plain.summary["forecast"]["naive"]["hit_rate"] is None
+    assert type(plain.summary["strategies"]["sma_cross"]["trades"]) is int
+
+
+def test_no_cell_is_a_spreadsheet_formula():
+    bars = BARS.assign(**{"@input": 1.0})
+    run = made_up_run(bars, outside={"=1+1": BARS["close"] * 1.01}, inputs="@input", html=False)
+    files = Result(run).files()
+    for name in ("bars.csv", "forecasts.csv", "returns.csv", "fills.csv", "outside.csv"):
+        cells = {cell for row in csv.reader(io.StringIO(files[name].decode())) for cell in row}
+        assert cells & {"'=1+1", "'@input"}
+        assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+def test_an_unknown_tearsheet_is_refused_before_training():
+    with pytest.raises(InputError, match=r"'nope'.* no_network"):
+        preload(Settings(tearsheets="nope"))
+
+
+def test_the_terminal_fits_80_columns_and_agrees_with_the_summary():
+    result = Result(made_up_run(BARS))
+    text, strategy = printed(result), result.summary["strategies"]["sma_cross"]
+    row = next(line for line in text.splitlines() if line.startswith("SMA crossover")).split()
+    assert max(map(len, text.splitlines())) <= 80
+    assert row[2:5] == [
+        f"{strategy['total_return']:+.1%}",
+        f"{strategy['cagr']:+.1%}",
+        f"{strategy['sharpe']:.2f}",
+    ]
+    assert result.verdict.text in " ".join(text.split())
+    assert "5 bp a side" in " ".join(text.split())
+    assert "rejected" not in text
+
+
+def test_the_terminal_shows_names_as_text_on_any_console():
+    bars = BARS.copy()
+    bars.attrs["name"] = "[bold]日\x1b[2J[/x]"
+    run = made_up_run(bars, outside={"[red]:smile:": BARS["close"] * 1.01})
+    run.ledgers["lstm"] = replace(run.ledgers["lstm"], rejected_orders=2)
+    text = printed(Result(run), "ascii")
+    assert "[bold]??[2J[/x]" in text
+    assert "[red]:smile:" in text
+    assert "rejected orders: 2 for LSTM" in text
+
+
+def test_a_notebook_shows_the_verdict_and_tables_without_scripts():
+    result = Result(made_up_run(BARS))
+    shown = result._repr_html_()
+    assert result.verdict.headline in shown
+    assert shown.count("<table") == 3
+    assert "<script" not in shown
+    assert len(repr(result)) < 120
+
+
+def test_scoring_and_rendering_change_no_global_state(request):
+    script = """
+import logging, os, random, sys, warnings
+import numpy as np
+from tests.evaluation.runs import made_up_run
+from tests.series import random_bars
+
+def state():
+    seeds = random.getstate(), str(np.random.get_state())
+    return list(warnings.filters), dict(os.environ), logging.root.handlers[:], seeds
+
+before = state()
+from lstm_signals import Result
+Result(made_up_run(random_bars(100))).files(tearsheet=False)
+assert state() == before
+assert not {"matplotlib", "quantstats", "arch", "sklearn"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=request.config.rootpath, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
