@@ -132,7 +132,7 @@ def test_a_weekly_tearsheet_agrees_with_the_summary(saved):
 
 
 def test_a_tearsheet_of_intraday_bars_drawn_as_days_agrees_with_the_summary():
-    run = run_of(random_bars(5200, freq="h", volatility=0.002, drift=0), interval="1h")
+    run = run_of(random_bars(6000, freq="min", volatility=0.0005, drift=0), interval="1m")
     assert_agrees(tearsheet_of(run), Result(run))
 
 

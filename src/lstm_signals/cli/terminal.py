@@ -54,12 +54,12 @@ def print_paragraph(console: Console, lead: str, rest: str, colour: str = "", ga
 
 
 def print_table(console: Console, table: tables.Table) -> None:
-    """Its brief columns. Where space is short a long name folds, and a number is never cut."""
+    """Its brief columns. Where space is short, names fold before numbers are touched."""
     kept = [place for place, column in enumerate(table.columns) if column.brief]
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
     grid.add_column(as_text(console, table.corner), overflow="fold", max_width=max(18, console.width - 62))
     for place in kept:
-        grid.add_column(as_text(console, table.columns[place].title), justify="right", overflow="fold")
+        grid.add_column(as_text(console, table.columns[place].title), justify="right", no_wrap=True)
     for row in table.rows:
         cells = (as_text(console, cell) for cell in (row.label, *(row.cells[place] for place in kept)))
         grid.add_row(*cells, style="bold" if row.name == "lstm" else None)

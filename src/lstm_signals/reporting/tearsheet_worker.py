@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import html
 import logging
 import re
@@ -12,13 +13,14 @@ from typing import Any
 import matplotlib
 import numpy as np
 import pandas as pd
-from quantstats import reports, stats
+from quantstats import plots, reports, stats
 
 from ..child import Arrays
 
 TITLE = "@title@"
 BENCHMARK = "Buy-and-hold"
 STYLE = """<style>
+td + td, th + th { white-space: nowrap }
 .note { color: #555; margin: 6px 0 0 }
 @media (max-width: 1020px) { body { margin: 16px } #left, #right { float: none; width: auto; margin: 0 }
 svg, #left svg, #monthly_heatmap svg { height: auto; margin: 0 } }
@@ -26,7 +28,8 @@ svg, #left svg, #monthly_heatmap svg { height: auto; margin: 0 } }
 
 logging.disable()
 matplotlib.rcParams["svg.hashsalt"] = "lstm-signals"  # or each page's ids would be random
-_metrics, _drawdown_details, _r_squared = reports.metrics, stats.drawdown_details, stats.r_squared
+_metrics, _histogram = reports.metrics, plots.histogram
+_drawdown_details, _r_squared = stats.drawdown_details, stats.r_squared
 
 
 def draw(
@@ -34,13 +37,16 @@ def draw(
 ) -> Arrays:
     """The page for `returns` [bar, (strategy, benchmark)]. With `days_per_year` its figures show days."""
     bars = pd.DataFrame(arrays["returns"], arrays["times"].astype("datetime64[us]"), [column, BENCHMARK])
+    # quantstats takes returns for prices if none is negative and one is above 1.
+    first_zero = (bars == 0) & ((bars == 0).cumsum() == 1)
+    bars = bars.mask(first_zero & (bars.min() >= 0) & (bars.max() > 1), -1e-300)
     drawn = (1 + bars).groupby(bars.index.normalize()).prod() - 1 if days_per_year else bars
 
     def metrics(*_: Any, **options: Any) -> pd.DataFrame:
         by_bar = {"returns": bars[column], "benchmark": bars[BENCHMARK], "periods_per_year": periods}
         return _metrics(**options | by_bar)
 
-    reports.metrics = metrics
+    reports.metrics, plots.histogram = metrics, _histogram_if_possible
     stats.drawdown_details, stats.r_squared = _drawdowns_from_the_start, _shared_variance
     try:
         page = _render(drawn[column], drawn[BENCHMARK], days_per_year or periods)
@@ -50,6 +56,7 @@ def draw(
             '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><title></title></head><body>'
             f"<h1>{TITLE}</h1><p>quantstats cannot draw these returns ({reason}).</p></body></html>"
         )
+    page = page.replace(f"Periods/Year: {days_per_year}", f"Periods/Year: {periods}")
     page = re.sub(r'<link rel="shortcut icon"[^>]*>| onload="save\(\)"', "", page)
     page = re.sub(
         "<title>.*?</title>", f'<title>{TITLE}</title><link rel="icon" href="data:,">', page, count=1
@@ -72,6 +79,12 @@ def _render(returns: pd.Series, benchmark: pd.Series, periods: int) -> str:
             output=str(output),
         )
         return output.read_text(encoding="utf-8")
+
+
+def _histogram_if_possible(*series: pd.Series, **options: Any) -> None:
+    """Its density curve can fail on a month or two of returns, which should not cost the whole page."""
+    with contextlib.suppress(np.linalg.LinAlgError):
+        _histogram(*series, **options)
 
 
 def _shared_variance(returns: pd.Series, *rest: Any, **options: Any) -> float:
