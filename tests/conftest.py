@@ -24,3 +24,13 @@ def data():
     if not folder.is_dir():
         pytest.skip("../shared/data is absent")
     return folder
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Grows by one for each refit that is really trained."""
+    from lstm_signals.forecasting import training
+
+    trained, refit = [], training.refit
+    monkeypatch.setattr(training, "refit", lambda *arguments: trained.append(1) or refit(*arguments))
+    return trained

@@ -15,6 +15,7 @@ from .forecasting.record import LINES
 from .forecasting.table import forecast_pool, settings_in_force, to_arrays
 from .settings import Settings
 from .trading.feed import Known
+from .trading.portfolio import LSTMPortfolio
 from .trading.simulation import trade
 from .trading.strategy import LSTMStrategy
 from .trading.user_strategy import UserStrategy, blamed, user_strategy
@@ -37,8 +38,10 @@ class _Decisions(NamedTuple):
 
 def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
     """Rerun the forecasts and the strategy with other futures, and compare each rerun with the whole run."""
-    settings = settings_in_force(pool, settings)
-    strategy = user_strategy(None, settings) or UserStrategy(LSTMStrategy, {})
+    settings = settings_in_force(pool, settings.replace(save_model=None))
+    strategy = user_strategy(None, settings) or UserStrategy(
+        LSTMStrategy if len(pool) == 1 else LSTMPortfolio, {}
+    )
     if settings.inputs:
         yield Check("inputs against the next return", _prophetic_input(pool))
     lines = _lines(pool, settings)
@@ -46,8 +49,11 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
     if len(dates) < 3:
         raise InputError(f"There are only {len(dates)} forecasts to audit. Use a longer history.")
 
+    firsts = {name: first for name, table in lines.items() if (first := table.first_valid_index())}
+
     def decide(bars: Pool, lines: dict[str, pd.DataFrame], bar_by_bar: bool = False) -> _Decisions:
         known = {name: Known(settings, table.to_numpy()) for name, table in lines.items()}
+        bars = {name: bars[name] for name in firsts}
         with blamed(settings.strategy):
             return _Decisions(lines, trade(bars, *strategy, dates[0], settings, known, bar_by_bar).orders)
 
@@ -61,7 +67,8 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
                 (f"cut off after {_day(date)}", cut),
                 (f"altered after {_day(date)}", altered),
             ):
-                yield Check(name, _difference(whole, decide(bars, _lines(bars, settings)), date))
+                if bars is altered or date >= max(firsts.values()):  # a strategy needs all its feeds
+                    yield Check(name, _difference(whole, decide(bars, _lines(bars, settings)), date))
         name = "bar by bar"
         yield Check(name, _difference(whole, decide(pool, _bar_by_bar(pool, settings), True), dates[-1]))
     except InputError as error:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import intervals
 from ..settings import Settings
+from ..settings.saved import SavedModel
 from .calibration import Calibration
 from .ensemble import Ensemble
 from .history import Bars, History
@@ -87,6 +88,10 @@ class WalkForward:
             self._means, self._means_then = Blend(*shape, settings.networks), PoolDelay(*shape, 1)
             self._variances = Blend(*shape, settings.networks, noise=4)
             self._calibrations = [Calibration(settings.horizon) for _ in new]
+            self.records = *self._means.records, *self._variances.records
+            if settings.model:
+                for record, earned in zip(self.records, SavedModel.read(settings.model).record, strict=False):
+                    record.resume(*earned)
         return new
 
     def _forecast(self, new: list[Bars], progress: Progress | None) -> list[Rows]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..child import Arrays
 from ..settings import NetworkSettings, Settings
-from . import networks, training
+from ..settings.saved import SavedModel
+from . import networks, saving, training
 from .cache import Cache, NoCache, digest
 from .history import History
 from .layers import Architecture
@@ -30,6 +31,13 @@ class Refit(NamedTuple):
     time: int  # of the first bar that it serves
     counts: tuple[int, ...]  # of the bars, in each series, that it may learn from
     notes: Arrays  # once it has served: the entries of its state that reports need
+
+
+def first_key(settings: Settings) -> str:
+    """A hash of all that the networks depend on, apart from the bars."""
+    names = {*NetworkSettings.model_fields, "seed", "horizon", "train_window"} - {"preset"}
+    saved = [SavedModel.read(settings.model).model_dump_json()] if settings.model else []
+    return digest(ENGINE_VERSION, settings.model_dump_json(include=names), *saved)
 
 
 class Ensemble:
@@ -51,9 +59,7 @@ class Ensemble:
         if len(self.refits):
             key, before = self.latest.key, self.latest.counts
         else:
-            names = {*NetworkSettings.model_fields, "seed", "horizon", "train_window"} - {"preset"}
-            key = digest(ENGINE_VERSION, self._settings.model_dump_json(include=names))
-            before = (0,) * len(self._histories)
+            key, before = first_key(self._settings), (0,) * len(self._histories)
         counts = tuple(history.count_before(cutoff) for history in self._histories)
         for history, first, last in zip(self._histories, before, counts, strict=True):
             if last:
@@ -134,7 +140,10 @@ class Ensemble:
             ]
             new_bars = sum(counts) - (sum(refits[number - 1].counts) if number else 0)
             rng = np.random.default_rng([self._settings.seed, number, 1])
-            state = training.refit(self._settings, self.shape, state, pasts, new_bars, rng, on_epoch)
+            if self._settings.model:
+                state = saving.load_state(self._settings, self.shape)
+            else:
+                state = training.refit(self._settings, self.shape, state, pasts, new_bars, rng, on_epoch)
             self._cache.put(key, state)
         assert state
         self._memory.put(refits[-1].key, state)

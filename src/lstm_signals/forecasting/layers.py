@@ -65,3 +65,24 @@ class Architecture(NamedTuple):
                 bias[2 * layer.units : 3 * layer.units] = 1
             parts.append(bias)
         return np.concatenate([part.ravel() for part in parts]).astype(np.float32)
+
+    def to_keras(self, weights: np.ndarray) -> list[np.ndarray]:
+        """A flat vector as the arrays that `set_weights` takes, on stock layers of this shape."""
+        parts = iter(np.split(weights, np.cumsum(self.sizes)))
+        arrays = []
+        for layer in self.layers():
+            own = [next(parts).reshape(shape) for shape in layer.shapes]
+            if layer.kind == "lstm":
+                own = [_swap_gates(array) for array in (*np.split(own[0], [layer.inputs]), own[1])]
+            arrays += own
+        return arrays
+
+    def from_keras(self, arrays: list[np.ndarray]) -> np.ndarray:
+        places = np.concatenate([part.ravel() for part in self.to_keras(np.arange(sum(self.sizes)))])
+        return np.concatenate([array.ravel() for array in arrays])[places.argsort()]
+
+
+def _swap_gates(array: np.ndarray) -> np.ndarray:
+    """Keras has the forget gate before the candidate."""
+    first, second, third, fourth = np.split(array, 4, axis=-1)
+    return np.concatenate([first, third, second, fourth], axis=-1)

@@ -10,7 +10,7 @@ from .streams import Delay, Smoother
 
 DECIMALS = 8
 """Ratios are rounded, so that a history rescaled by a split or a dividend is the same history."""
-OUTLIER = 12
+OUTLIER = 15
 """A move counts for at most this many usual ones, so that a bad tick is soon forgotten."""
 
 
@@ -26,7 +26,7 @@ class Moves(NamedTuple):
 
 class MoveReader:
     def __init__(self) -> None:
-        self._previous_close, self._previous_change = Delay(1), Delay(1)
+        self._previous_close, self._previous_change, self._previous_outlier = Delay(1), Delay(1), Delay(1)
         self._first_volume = np.nan
         self._usual = Smoother([100, 50])
 
@@ -46,7 +46,12 @@ class MoveReader:
         halted = (size == 0) & (self._previous_change(exact) == 0)
         change, gap, size = np.where(halted | np.isnan(exact), np.nan, [exact, gap, size])
 
-        usual, usual_volume = self._usual(np.column_stack([np.abs(change), volume])).T
-        cap = OUTLIER * usual
+        # The usual move is a mean of fourth roots, which the outlier itself can hardly raise.
+        roots = np.sqrt(np.sqrt(np.where(change == 0, np.nan, np.abs(change))))
+        usual, usual_volume = self._usual(np.column_stack([roots, volume])).T
+        cap = OUTLIER * np.square(np.square(usual))
+        # The way back from an outlier shows that it was a bad tick, and is no second shock.
+        outlier = self._previous_outlier(np.where(np.abs(exact) > cap, exact, np.nan))
+        size = np.where(np.abs(exact + outlier) < 0.2 * np.abs(outlier), np.nan, size)
         change, gap, size = np.minimum(np.maximum([change, gap, size], -cap), cap)
         return Moves(exact, change, gap, size, np.nan_to_num(volume - usual_volume).clip(-2, 2))

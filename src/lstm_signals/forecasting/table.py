@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from .. import intervals
 from ..errors import InputError
 from ..prices import as_bars
 from ..settings import Settings, SettingsLike, as_settings
+from . import saving
 from .engine import Progress, Rows, WalkForward
 from .history import Bars
 from .record import LINES, Forecasts
@@ -38,7 +40,12 @@ def walk_forward(bars: pd.DataFrame, settings: SettingsLike = None, **changes: A
         t. It is NaN during the warm-up.
     """
     settings = as_settings(settings, **changes)
-    return forecast(as_bars(bars, settings), settings).lines
+    lines = forecast(as_bars(bars, settings), settings).lines
+    if getattr(bars.index, "tz", None) and (local := bars.index.tz_localize(None)).is_unique:
+        # Bars drop their zone. With it back, the table joins the frame that was given.
+        rows = local.get_indexer(lines.index)
+        return lines.set_axis(bars.index[rows]) if rows.min() >= 0 else lines
+    return lines
 
 
 def forecast(bars: pd.DataFrame, settings: Settings, progress: Progress | None = None) -> Forecasts:
@@ -50,12 +57,21 @@ def forecast_pool(
 ) -> dict[str, Forecasts]:
     """Train one ensemble over all the series, walking forward by calendar date."""
     engine = WalkForward(settings_in_force(pool, settings), list(pool))
+    if settings.save_model:
+        saving.prepare(Path(settings.save_model))
     rows = engine.extend({name: to_arrays(bars, settings) for name, bars in pool.items()}, progress)
     if not len(engine.ensemble.refits):
         last = max(bars.index[-1] for bars in pool.values())
+        if settings.model:
+            raise InputError(
+                f"The model was trained on the bars before {settings.holdout}, which cannot be scored, and "
+                f"these end on {last:%Y-%m-%d}. Use later bars."
+            )
         raise InputError(
             f"--holdout is {settings.holdout}, but the bars end on {last:%Y-%m-%d}. Use an earlier date."
         )
+    if settings.save_model:
+        _save_model(engine, pool)
     return {
         name: _record(engine, number, bars, rows[name]) for number, (name, bars) in enumerate(pool.items())
     }
@@ -88,6 +104,17 @@ def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> S
     step = min(intervals.seconds(in_force.interval), intervals.DAY)
     holdout = (last + pd.Timedelta(seconds=step)).to_pydatetime()
     return in_force.replace(holdout=holdout.date() if step == intervals.DAY else holdout)
+
+
+def _save_model(engine: WalkForward, pool: Mapping[str, pd.DataFrame]) -> None:
+    """The latest networks, with the record that they had earned before they began to serve."""
+    settings, ensemble, earned = engine.settings, engine.ensemble, []
+    began = pd.Timestamp(ensemble.latest.time, unit="s")
+    if len(ensemble.refits) > 1 and settings.temper:
+        replay = WalkForward(settings, list(pool))
+        replay.extend({name: to_arrays(bars[bars.index < began], settings) for name, bars in pool.items()})
+        earned = [record.earned() for record in replay.records]
+    saving.save(settings, ensemble.shape, ensemble.state(), settings.holdout or began.to_pydatetime(), earned)
 
 
 def _record(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> Forecasts:

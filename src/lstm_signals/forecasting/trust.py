@@ -14,6 +14,9 @@ TRUST_MEMORY = 1500
 EVEN_ODDS_T = 2.3
 """The t-statistic of the record at which a signal is held as likely as none."""
 
+Earned = list[tuple[int, list[float]]]
+"""Records as plain values: each one's count of times, and its running means."""
+
 
 class Order(NamedTuple):
     """Where the rows of several series stand once they are merged by time."""
@@ -58,6 +61,13 @@ class _Record:
         self._seen += len(means)
         return np.hsplit((means * count[:, None])[order.moments], 3)
 
+    def earned(self) -> tuple[int, list[float]]:
+        return self._seen, self._means.mean.tolist()
+
+    def resume(self, seen: int, means: list[float]) -> None:
+        self._seen, self._means = seen, Smoother(np.full(len(means), self._memory), means, seen)
+        self._before(np.array([means]))
+
 
 class Blend:
     """Weighs an ensemble's members by their record, then shrinks their blend by its own."""
@@ -65,6 +75,7 @@ class Blend:
     def __init__(self, series: int, horizon: int, members: int, noise: float = 1) -> None:
         self._members = _Record(series, horizon, members, MEMBER_MEMORY)
         self._blend = _Record(series, horizon, 1, TRUST_MEMORY)
+        self.records = self._members, self._blend
         self._noise = noise  # the outcomes' variance
 
     def __call__(

@@ -26,7 +26,8 @@ tf.config.set_visible_devices([], "GPU")
 tf.config.threading.set_intra_op_parallelism_threads(1)
 tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
-_THREADS = ThreadPoolExecutor(os.cpu_count())
+_SHARE = os.environ.get("OMP_NUM_THREADS", "")  # set where several workers divide the cores
+_THREADS = ThreadPoolExecutor(int(_SHARE) or None if _SHARE.isdecimal() else os.cpu_count())
 _LANES = 8
 """Windows are padded to a multiple of this, so that one's bits do not depend on its company."""
 

@@ -15,13 +15,29 @@ from .network import NetworkSettings
 from .output import OutputSettings
 from .presets import PRESETS
 from .prices import PriceSettings
+from .saved import with_saved_model
 from .trading import BaselineSettings, TradingSettings
+from .universe import UniverseSettings
 
-GROUPS = (PriceSettings, ForecastSettings, NetworkSettings, TradingSettings, BaselineSettings, OutputSettings)
+GROUPS = (
+    PriceSettings,
+    ForecastSettings,
+    NetworkSettings,
+    TradingSettings,
+    BaselineSettings,
+    UniverseSettings,
+    OutputSettings,
+)
 
 
 class Settings(
-    OutputSettings, BaselineSettings, TradingSettings, NetworkSettings, ForecastSettings, PriceSettings
+    OutputSettings,
+    UniverseSettings,
+    BaselineSettings,
+    TradingSettings,
+    NetworkSettings,
+    ForecastSettings,
+    PriceSettings,
 ):
     """All settings, by the names that flags, TOML files and the indicator use. Frozen and keyword-only.
 
@@ -78,6 +94,7 @@ SettingsLike = Settings | str | os.PathLike[str] | None
 
 def as_settings(settings: SettingsLike = None, **changes: Any) -> Settings:
     """Settings from an instance, a TOML path or nothing, with keyword changes on top."""
-    if settings is None:
-        return Settings(**changes)
-    return (settings if isinstance(settings, Settings) else Settings.from_toml(settings)).replace(**changes)
+    if settings is not None and not isinstance(settings, Settings):
+        settings = Settings.from_toml(settings)
+    chosen = Settings(**changes) if settings is None else settings.replace(**changes)
+    return with_saved_model(chosen, chosen.model) if chosen.model else chosen

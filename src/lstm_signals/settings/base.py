@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -14,6 +15,10 @@ T = TypeVar("T")
 
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else (value,)
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _paired(value: Any) -> Any:
@@ -30,6 +35,10 @@ Many = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 
 Pairs = Annotated[dict[str, T], BeforeValidator(_paired)]
 """A mapping, or NAME=VALUE texts."""
+
+
+Place = Annotated[str | None, BeforeValidator(_as_text)]
+"""A path, kept as text."""
 
 
 def flag(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from .base import Group, Many
+from .base import Group, Many, Place
 
 _LAYER = r"lstm:[1-9]\d{0,3}|dropout:0?\.\d+|dense:[1-9]\d{0,3}(:(linear|relu|tanh|sigmoid))?"
 
@@ -46,7 +46,7 @@ class NetworkSettings(Group):
     """With --epochs, the latest share of the training bars that is held back to measure loss."""
     patience: int | None = Field(None, ge=1)
     """Stop after this many epochs without a better validation loss, and keep the best epoch."""
-    model: str | None = None
+    model: Place = None
     """Forecast from the networks that --save-model wrote to this folder, without training."""
 
     @field_validator("layers")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .base import Group, Many
+from .base import Group, Many, Place
 
 
 class OutputSettings(Group):
@@ -12,7 +12,7 @@ class OutputSettings(Group):
     """Write report.html and tearsheet.html."""
     tearsheets: Many[str] = ()
     """Further strategies to render a quantstats tearsheet for, such as no_network."""
-    save_model: str | None = None
+    save_model: Place = None
     """Write the latest networks to this folder, as .keras files with their scaling and settings."""
     cache: bool = True
     """Keep refits on disk, and reuse them."""

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from .base import Group, Pairs
+from .base import Group, Pairs, Place
 
 
 class TradingSettings(Group):
@@ -29,7 +29,7 @@ class TradingSettings(Group):
     """Volatility per bar at which the position is full. Default: the series' own typical forecast."""
     rebalance_band: float = Field(0.15, ge=0, le=1)
     """Leave a position alone while its weight is within this distance of the ideal."""
-    strategy: str | None = None
+    strategy: Place = None
     """Your own Backtrader strategy, as FILE.py or FILE.py:Class, to run beside the others."""
     param: Pairs[bool | int | float | str] = Field(default_factory=dict)
     """Parameters of --strategy, as NAME=VALUE."""
@@ -48,7 +48,7 @@ class BaselineSettings(Group):
     """Fast and slow period of the SMA crossover."""
     ema_cross: tuple[PositiveInt, PositiveInt] = (12, 26)
     """Fast and slow period of the EMA crossover."""
-    forecasts: str | None = None
+    forecasts: Place = None
     """File of your own model's forecasts, a column per model, dated by the bar they were made on."""
 
     @model_validator(mode="after")

@@ -15,14 +15,21 @@ def trim_to_cash(order: bt.Order, price: float, ago: int) -> float:
     Backtrader would reject it whole. A buy that was never affordable is still rejected.
     """
     broker, size = order.owner.broker, order.executed.remsize
+    held = broker.getposition(order.data).size
     if size > 0:
         costs, cash = broker.getcommissioninfo(order.data), broker.getcash()
         per_share = costs.getoperationcost(1, price) / costs.get_leverage() + costs.getcommission(1, price)
-        cover = min(size, -broker.getposition(order.data).size)
+        cover = min(size, -held)
         affordable = max(cash / per_share * (1 - 1e-12), cover)
         intended = order.info.get("trim") or size * order.created.price <= cash * 1.001
         if intended and 0 < affordable < size:
-            size = order.size = order.executed.remsize = affordable
+            size = affordable
+    if held * (held + size) < 0:
+        # Backtrader books a reversal in two parts. If they missed the size by a rounding error, the order
+        # would stay open.
+        size = (held + size) - held
+    order.size += size - order.executed.remsize
+    order.executed.remsize = size
     return abs(size)
 
 

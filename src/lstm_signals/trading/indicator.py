@@ -151,11 +151,17 @@ class LSTMForecast(bt.Indicator):
     prenext = next
 
     def qbuffer(self, savemem: int = 0) -> None:
-        """With `exactbars`, keep the previous bar's forecast, and ask nothing of the feed."""
+        """With `exactbars`, keep the previous bar's forecast, and ask nothing of a lone feed."""
         if savemem:
             for line in self.lines:
                 line.qbuffer()
                 line.minbuffer(max(2, self._minperiod))
+        # Backtrader rewinds a feed that is ahead of another. In a bounded buffer that shows the next bar
+        # early and then skips it.
+        if len(feeds := self._feed.getenvironment().datas) > 1:
+            for line in (line for feed in feeds for line in feed.lines if line.mode == line.QBuffer):
+                line.mode = line.UnBounded
+                line.reset()
 
     def _stage1(self) -> None:
         """Backtrader's only call to an indicator when a run ends."""

@@ -15,10 +15,10 @@ TYPICAL_BARS = 1000
 class PositionRule:
     """Direction from the expected return, net of costs; size from the forecast volatility.
 
-    A position is worth its expected return, plus what it is worth to be already in it afterwards: the usual
-    expected return over a holding period, but no more than one side's cost, for which it could be had anew.
+    A position is worth its expected gain, plus what it is worth to be already in it afterwards: the usual
+    expected gain over a holding period, but no more than one side's cost, for which it could be had anew.
     The rule takes the direction whose worth, less the cost of getting there, is greatest. So with a positive
-    drift it enters when the expected return is above zero, and leaves when a round trip would pay for itself.
+    drift it enters when the expected gain is above zero, and leaves when a round trip would pay for itself.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -33,13 +33,14 @@ class PositionRule:
         if math.isnan(expected_return):
             return self.weight
         settings, cost, held = self._settings, self._cost, self._direction
+        gain = expected_return + volatility**2 / 2  # money is made in simple returns, not in logs
         volatility /= math.sqrt(settings.horizon)
         self._seen += 1
-        per_bar = expected_return / settings.horizon
+        per_bar = gain / settings.horizon
         self._usual_return += (per_bar - self._usual_return) / min(self._seen, settings.holding_bars)
         self._usual_volatility += (volatility - self._usual_volatility) / min(self._seen, TYPICAL_BARS)
 
-        worth = expected_return + max(-cost, min(cost, settings.holding_bars * self._usual_return))
+        worth = gain + max(-cost, min(cost, settings.holding_bars * self._usual_return))
         self._direction = max(
             (held, *self._directions), key=lambda side: side * worth - cost * abs(side - held)
         )

@@ -11,9 +11,10 @@ from .. import intervals
 from ..errors import InputError
 from ..forecasting.cache import digest
 from ..forecasting.engine import WalkForward
+from ..forecasting.ensemble import first_key
 from ..forecasting.history import Bars
 from ..forecasting.record import LINES
-from ..settings import ForecastSettings, NetworkSettings, Settings
+from ..settings import ForecastSettings, Settings
 
 OVERLAP_TOLERANCE = 1e-4
 """Two downloads of the same adjusted prices differ by about a tenth of this."""
@@ -21,8 +22,9 @@ OVERLAP_TOLERANCE = 1e-4
 
 def forecast_key(settings: Settings) -> str:
     """Equal for settings that give equal forecasts from equal bars."""
-    names = {*ForecastSettings.model_fields, *NetworkSettings.model_fields, "interval"}
-    return settings.model_dump_json(include=names)
+    return first_key(settings) + settings.model_dump_json(
+        include={*ForecastSettings.model_fields, "interval"}
+    )
 
 
 class Stream:

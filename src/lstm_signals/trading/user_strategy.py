@@ -52,7 +52,7 @@ def blamed(file: str | None) -> Iterator[None]:
     except Exception as error:
         if file is None:
             raise
-        path = _split(file)[0]
+        path = split_choice(file)[0]
         lines = [
             f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path.resolve())
         ]
@@ -60,13 +60,14 @@ def blamed(file: str | None) -> Iterator[None]:
         raise InputError(f"{path}{place}: {type(error).__name__}: {error}") from error
 
 
-def _split(text: str) -> tuple[Path, str | None]:
+def split_choice(text: str) -> tuple[Path, str | None]:
+    """The file and the class name in `FILE.py[:Class]`."""
     match = re.fullmatch(r"(.+):(\w+)", text)
     return (Path(match[1]), match[2]) if match else (Path(text), None)
 
 
 def _load(text: str) -> type[bt.Strategy]:
-    path, name = _split(text)
+    path, name = split_choice(text)
     spec = importlib.util.spec_from_file_location(f"lstm_signals_user_{path.stem}", path.resolve())
     if not (path.is_file() and spec and spec.loader):
         raise InputError(f"--strategy is {text}, but there is no such Python file.")

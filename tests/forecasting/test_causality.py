@@ -1,0 +1,98 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from lstm_signals import Settings, run_backtest, walk_forward
+from lstm_signals.forecasting import history, inputs
+from lstm_signals.forecasting.engine import WalkForward
+from lstm_signals.forecasting.history import Bars
+from lstm_signals.forecasting.table import to_arrays
+from lstm_signals.trading import rule
+from tests.series import predictable_bars, random_bars, scrambled_after
+
+BARS = predictable_bars(400).assign(x=np.random.default_rng(5).normal(size=400))
+TUTORIAL = {"target": "level", "scaler": "minmax", "epochs": 2, "networks": 1, "temper": False}
+CHOICES = {
+    "default": {},
+    "rolling": {"train_window": 60, "refit": 17},
+    "weekly refits": {"refit": "week", "networks": 1},
+    "horizon": {"horizon": 5},
+    "input": {"inputs": ["x"]},
+    "holdout": {"holdout": "2015-08-03"},
+    "levels": TUTORIAL | {"refit": 100, "horizon": 3, "validation_fraction": 0.2},
+}
+
+
+def assert_forecasts_ignore_the_future(bars, rows, **settings):
+    whole = walk_forward(bars, cache=False, **settings)
+    for row in rows:
+        assert whole.iloc[row].notna().all()
+        for other in (bars[: row + 1], scrambled_after(bars, row)):
+            rerun = walk_forward(other, cache=False, **settings)
+            pd.testing.assert_frame_equal(rerun[: row + 1], whole[: row + 1], check_exact=True)
+
+
+def assert_trades_ignore_the_future(bars, row):
+    whole, date = run_backtest(bars).run.ledgers, bars.index[row]
+    for other in (bars[: row + 1], *(scrambled_after(bars, row, seed) for seed in (1, 2))):
+        for name, ledger in run_backtest(other).run.ledgers.items():
+            for part in ("orders", "fills"):
+                before, after = (getattr(some, part) for some in (whole[name], ledger))
+                pd.testing.assert_frame_equal(after[after.date <= date], before[before.date <= date])
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_later_bars_change_no_forecast(choice):
+    rng = np.random.default_rng(list(CHOICES).index(choice))
+    first_of_month = BARS.index.get_loc("2015-12-01")
+    assert_forecasts_ignore_the_future(BARS, [first_of_month, rng.integers(160, 399)], **CHOICES[choice])
+
+
+def test_later_bars_change_no_trade():
+    assert len(run_backtest(BARS).run.ledgers["lstm"].fills) > 30
+    assert_trades_ignore_the_future(BARS, 333)
+
+
+def test_an_input_from_the_next_bar_is_caught(monkeypatch):
+    honest = inputs.TrailingInputs.__call__
+
+    def leaky(self, bars, moves, linear):
+        return honest(self, bars, moves._replace(gap=np.append(moves.gap[1:], 0)), linear)
+
+    monkeypatch.setattr(inputs.TrailingInputs, "__call__", leaky)
+    with pytest.raises(AssertionError, match="values are different"):
+        assert_forecasts_ignore_the_future(BARS, [250])
+
+
+def test_a_training_label_from_after_the_refit_is_caught(monkeypatch):
+    honest = history.History.count_before
+    monkeypatch.setattr(history.History, "count_before", lambda self, time: honest(self, time + 2 * 86_400))
+    with pytest.raises(AssertionError, match="values are different"):
+        assert_forecasts_ignore_the_future(BARS, [BARS.index.get_loc("2015-12-01")])
+
+
+def test_a_trade_on_the_next_forecast_is_caught(monkeypatch):
+    def leaky(expected, volatility, settings):
+        return rule.rule_weights(expected.shift(-1), volatility, settings)
+
+    monkeypatch.setattr("lstm_signals.study.rule_weights", leaky)
+    orders = run_backtest(BARS).run.ledgers["lstm"].orders
+    with pytest.raises(AssertionError):
+        assert_trades_ignore_the_future(BARS, BARS.index.get_loc(orders.date.iloc[-5]))
+
+
+@pytest.mark.parametrize("choice", ["default", "horizon", "input", "levels"])
+def test_how_bars_are_handed_over_makes_no_difference(choice):
+    settings = Settings(cache=False, **CHOICES[choice])
+    times, values = to_arrays(BARS, settings)
+    edges = np.unique(np.random.default_rng(0).integers(1, len(BARS), 90))
+    engine, pieces = WalkForward(settings), zip(np.split(times, edges), np.split(values, edges), strict=True)
+    lines = np.concatenate([engine.extend({"": Bars(*piece)})[""].lines for piece in pieces])
+    np.testing.assert_array_equal(lines, walk_forward(BARS, settings))
+
+
+def test_the_interval_is_read_from_the_first_bars_alone():
+    daily, hourly = random_bars(200), random_bars(900, freq="h", start="2015-10-12")
+    pd.testing.assert_frame_equal(
+        walk_forward(pd.concat([daily, hourly]))[:200], walk_forward(daily), check_freq=False
+    )

@@ -1,0 +1,127 @@
+import backtrader as bt
+import numpy as np
+import pandas as pd
+import pytest
+
+from lstm_signals import InputError, LSTMStrategy, Settings, load_prices, run_backtest
+from lstm_signals.trading.rule import PositionRule, baseline_weights
+from lstm_signals.trading.simulation import trade_weights
+from tests.series import predictable_bars, random_bars
+
+BARS = predictable_bars(400)
+
+
+def returns_from_fills(bars, fills, dates, settings):
+    """Prices and costs are worked out afresh; only the dates and sizes of the fills are taken on trust."""
+    quoted = (bars.open.fillna(bars.close) if settings.fill == "open" else bars.close)[fills.date].to_numpy()
+    value = fills["size"] * quoted * (1 + np.sign(fills["size"]) * settings.slippage_bps / 1e4)
+    moves = pd.DataFrame(
+        {"cash": -value - value.abs() * settings.commission_bps / 1e4, "shares": fills["size"]}
+    )
+    held = moves.groupby(fills.date).sum().reindex(bars.index, fill_value=0).cumsum()
+    equity = (settings.cash + held.cash + held.shares * bars.close)[dates]
+    return equity / equity.shift(fill_value=settings.cash) - 1
+
+
+@pytest.mark.parametrize(
+    ("bars", "changes"),
+    [
+        (BARS, {}),
+        (BARS, {"allow_short": True, "commission_bps": 10, "slippage_bps": 0}),
+        (BARS, {"fill": "close"}),
+        (BARS, {"cash": 7}),
+        (BARS.assign(open=np.nan, high=np.nan, low=np.nan), {}),
+    ],
+    ids=["default", "short", "at the close", "less cash than a share", "closes alone"],
+)
+def test_returns_follow_from_fills_and_costs(bars, changes):
+    run = run_backtest(bars, **changes).run
+    for name, ledger in run.ledgers.items():
+        assert len(ledger.fills) and not ledger.rejected_orders, name
+        assert ledger.returns.index.equals(bars.index[126:])
+        expected = returns_from_fills(bars, ledger.fills, ledger.returns.index, run.settings)
+        np.testing.assert_allclose(ledger.returns, expected, atol=1e-12, err_msg=name)
+        assert ledger.weights.max() <= 1 + 1e-9
+    assert (run.ledgers["lstm"].weights.min() < -0.1) == run.settings.allow_short
+
+
+def test_an_order_fills_at_the_next_open_and_survives_a_gap():
+    bars = random_bars(5)
+    bars.iloc[2:, :4] *= 1.6
+    ledger = trade_weights(
+        {"": bars}, {"": pd.Series([0, 1, 1, 1, 1.0], bars.index)}, bars.index[0], Settings()
+    )
+    (fill,) = ledger.fills.to_dict("records")
+    assert (fill["date"], fill["price"]) == (bars.index[2], pytest.approx(bars.open.iloc[2] * 1.0003))
+    assert fill["size"] * fill["price"] + fill["commission"] == pytest.approx(100_000)
+
+
+def test_every_reversal_is_filled_once_and_whole():
+    weights = pd.Series(np.random.default_rng(0).uniform(0.2, 1, 400) * np.tile([1, -1], 200), BARS.index)
+    ledger = trade_weights({"": BARS}, {"": weights}, BARS.index[0], Settings())
+    assert list(ledger.fills.date) == list(BARS.index[1:])
+    np.testing.assert_allclose(ledger.weights, weights[:-1], atol=0.12)
+
+
+def test_an_order_that_was_never_affordable_is_counted():
+    class Greedy(bt.Strategy):
+        def nextstart(self):
+            self.buy(size=10**6)
+
+    assert run_backtest(BARS, strategy=Greedy).summary["strategies"]["custom"]["rejected_orders"] == 1
+
+
+def test_the_strategy_class_is_the_lstm_row_of_the_report():
+    ledgers = run_backtest(BARS, strategy=LSTMStrategy, allow_short=True, test_start="2016-01-04").run.ledgers
+    assert (
+        ledgers["custom"].fills.date.iloc[0] >= pd.Timestamp("2016-01-04") == ledgers["lstm"].returns.index[0]
+    )
+    pd.testing.assert_series_equal(ledgers["custom"].returns, ledgers["lstm"].returns)
+
+
+def test_crossovers_hold_what_backtraders_own_averages_say():
+    class Cross(bt.Strategy):
+        def __init__(self):
+            self.gap = bt.ind.SMA(period=20) - bt.ind.SMA(period=60)
+
+    cerebro = bt.Cerebro(stdstats=False)
+    cerebro.adddata(bt.feeds.PandasData(dataname=BARS))
+    cerebro.addstrategy(Cross)
+    expected = np.array(cerebro.run()[0].gap.array) > 0
+    np.testing.assert_array_equal(baseline_weights(BARS.close, Settings())["sma_cross"], expected)
+
+
+def test_the_rule_leaves_only_when_a_round_trip_would_pay():
+    rule = PositionRule(Settings())
+    for _ in range(100):
+        rule.step(0.0004, 0.001)
+    assert [rule.step(expected, 0.001) for expected in (-0.0009, -0.0011, -0.0001, 0.0001)] == [1, 0, 0, 1]
+
+
+def test_the_rule_sizes_by_volatility_and_ignores_small_changes():
+    rule = PositionRule(Settings(target_volatility=0.01))
+    assert [rule.step(0.01, volatility) for volatility in (0.005, 0.011, 0.02, 0.018)] == [1, 1, 0.5, 0.5]
+
+
+def test_the_published_baselines_on_tesla_before_its_splits(data):
+    bars = load_prices(csv=data / "recipes" / "TSLA_presplit.csv", start="2012-01-01", end="2019-04-30")
+    scores = run_backtest(bars, test_start="2019-01-01").summary["forecast"]
+    assert {model["n"] for model in scores.values()} == {82}
+    halves = [scores[model]["mse"] / 2 for model in ("sma", "ema", "naive")]
+    assert halves == pytest.approx([417.30120, 58.72834, 46.01469], abs=1e-5)
+    assert scores["lstm"]["mse"] / 2 < 48.48832
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("class A(bt.Strategy): ...\nclass B(bt.Strategy): ...", "defines A, B. Choose one"),
+        ("x = 1", "defines no subclass"),
+        ("class A(bt.Strategy):\n  def next(self): 1 / 0", r"line 3: ZeroDivisionError"),
+        ("class A(", "SyntaxError"),
+    ],
+)
+def test_a_faulty_strategy_file_gets_a_short_error(tmp_path, code, message):
+    (tmp_path / "mine.py").write_text(f"import backtrader as bt\n{code}\n")
+    with pytest.raises(InputError, match=message):
+        run_backtest(BARS, strategy=tmp_path / "mine.py")
