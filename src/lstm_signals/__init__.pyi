@@ -4,10 +4,15 @@ from .errors import LSTMSignalsError as LSTMSignalsError
 from .forecasting.table import walk_forward as walk_forward
 from .prices import load_prices as load_prices
 from .reporting.result import Result as Result
+from .reporting.universe import UniverseResult as UniverseResult
 from .settings import Settings as Settings
 from .study import run_backtest as run_backtest
 from .trading.broker import make_broker as make_broker
 from .trading.feed import BarFeed as BarFeed
 from .trading.indicator import LSTMForecast as LSTMForecast
+from .trading.portfolio import LSTMPortfolio as LSTMPortfolio
 from .trading.strategy import LSTMSignal as LSTMSignal
 from .trading.strategy import LSTMStrategy as LSTMStrategy
+from .universe.study import run_universe as run_universe
+from .universe.tuning import Tuning as Tuning
+from .universe.tuning import tune as tune

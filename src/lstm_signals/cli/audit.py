@@ -8,13 +8,17 @@ from ..audit import audit
 from ..errors import InputError
 from ..prices import sources
 from ..settings import Settings
+from ..universe.accounts import at_next_open
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     if not 1 <= options.cuts <= 1000:
         raise InputError(f"--cuts is {options.cuts}; it must be from 1 to 1000.")
-    pool = {name: load() for name, load in sources(settings).items()}
-    for group in [{name: bars} for name, bars in pool.items()]:
+    pool = {name: load() for name, load in sorted(sources(settings).items())}
+    groups = [{name: bars} for name, bars in pool.items()]
+    if settings.pooled and len(pool) > 1:
+        groups, settings = [pool], at_next_open(settings)
+    for group in groups:
         print(", ".join(group))
         for name, leak in audit(group, settings, options.cuts):
             print(f"  {'LEAK' if leak else 'same'}  {name}", flush=True)

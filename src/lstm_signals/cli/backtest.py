@@ -8,17 +8,22 @@ from pathlib import Path
 from rich.console import Console
 
 from ..forecasting.table import settings_in_force
-from ..prices import folder_name, load_prices
+from ..prices import folder_name, sources
 from ..reporting import folder
 from ..reporting.result import preload
 from ..settings import Settings
 from ..study import run_backtest
+from . import universe
 from .progress import progress_bar, say
 from .terminal import print_result
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    bars = load_prices(settings=settings)
+    loaders = sources(settings)
+    if len(loaders) > 1:
+        return universe.backtest(loaders, settings, options.out)
+    (load,) = loaders.values()
+    bars = load()
     out = options.out or Path("reports", folder_name(bars.attrs["name"]))
     folder.check(out)
     for repair in bars.attrs["repairs"]:

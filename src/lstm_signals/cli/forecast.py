@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import json
 from typing import Any
 
@@ -11,38 +12,56 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..errors import DownloadError, LSTMSignalsError
+from ..errors import DownloadError
 from ..forecasting.record import Forecasts
-from ..forecasting.table import forecast
+from ..forecasting.table import settings_in_force
 from ..prices import sources
 from ..settings import Settings
+from ..trading.allocation import top_weights
 from ..trading.rule import rule_weights
-from .progress import progress_bar, say
+from ..universe.accounts import Signals
+from ..universe.pool import Failures, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
+from ..workers import Workers, open_workers
+from .progress import progress_bar, report_failures
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    loaders, rows, failures = sources(settings), [], []
-    with progress_bar("Training", settings.epochs) as progress:
-        for name, load in loaders.items():
-            try:
-                bars = load()
-                rows.append(latest(bars, forecast(bars, settings, progress)))
-            except LSTMSignalsError as error:
-                if len(loaders) == 1 and not isinstance(error, DownloadError):
-                    raise
-                failures.append(f"{name}: {error}")
-    failures += [
-        f"{row['ticker']}: no fresh prices; these end on {row['as_of']}. --allow-stale accepts them."
+    loaders, rows = sources(settings), []
+    pool, errors = load_pool(loaders, settings)
+    if len(loaders) == 1 and not any(isinstance(error, DownloadError) for error in errors.values()):
+        refuse_if_none(pool, errors)
+    if pool:
+        found, untrained = _forecast(pool, settings)
+        errors |= untrained
+        shares = _portfolio_weights(found) if found and len(loaders) > 1 else {}
+        rows = [latest(pool[name], found[name]) | shares.get(name, {}) for name in loaders if name in found]
+    failures = {name: str(errors[name]) for name in loaders if name in errors} | {
+        str(row["ticker"]): f"no fresh prices; these end on {row['as_of']}. --allow-stale accepts them."
         for row in rows
         if row["stale"] and not options.allow_stale
-    ]
+    }
     if options.json:
         print(json.dumps(rows, indent=2))
     elif rows:
         _print_table(rows)
-    for failure in failures:
-        say(f"Error: {failure}")
-    return 3 if failures else 0
+    return report_failures(failures)
+
+
+def _forecast(pool: dict[str, pd.DataFrame], settings: Settings) -> tuple[dict[str, Forecasts], Failures]:
+    separate = len(pool) > 1 and not settings.pooled
+    if separate:
+        refuse_unpooled_model(settings)
+    with (
+        open_workers(settings, len(pool)) if separate else contextlib.nullcontext(Workers()) as workers,
+        progress_bar("Training", None if separate else settings.epochs) as progress,
+    ):
+        return forecast_tickers(pool, settings_in_force(pool, settings), workers, progress)
+
+
+def _portfolio_weights(found: dict[str, Forecasts]) -> dict[str, dict[str, float]]:
+    signals, settings = Signals.of(found), next(iter(found.values())).settings
+    weights = top_weights(signals.expected_return, signals.volatility, settings).iloc[-1]
+    return {name: {"portfolio_weight": weight} for name, weight in weights.to_dict().items()}
 
 
 def latest(bars: pd.DataFrame, forecasts: Forecasts) -> dict[str, Any]:

@@ -45,6 +45,19 @@ COMMANDS = {
         GROUPS,
         {"--cuts": {"type": int, "default": 4, "metavar": "N", "help": "Dates to cut at. Default: 4."}},
     ),
+    "tune": Command(
+        "Search for better settings on the bars before a cut-off, and test the winner on the rest.",
+        GROUPS,
+        {
+            "--cutoff": {
+                "required": True,
+                "metavar": "DATE",
+                "help": "First day that the search cannot see.",
+            },
+            "--trials": {"type": int, "default": 32, "metavar": "N", "help": "Trials in all. Default: 32."},
+            "--out": _OUT | {"help": "Folder to write, and to resume from. Default: one under reports/."},
+        },
+    ),
     "cache": Command(
         "Show the cache of refits, or clear it. Price snapshots are never touched.",
         [],
@@ -92,7 +105,7 @@ def _settings(options: argparse.Namespace) -> Settings:
     if given.keys() & _SOURCES and any(getattr(settings, name) for name in _SOURCES):
         # Other prices: what the file says about its own, such as "no splits", must not be believed of them.
         given = {"ticker": (), "csv": (), "demo": False, "stock_splits": ()} | given
-    return settings.replace(**given)
+    return as_settings(settings, **given)
 
 
 def _add_flags(parser: argparse.ArgumentParser, command: Command) -> None:

@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import rich.progress
 from rich.console import Console
 
+from ..evaluation.wording import legible
+
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def report_failures(failures: Mapping[str, object]) -> int:
+    """Returns the exit status."""
+    for name, reason in failures.items():
+        say(legible(f"Error: {name}: {reason}"))
+    return 3 if failures else 0
 
 
 @contextlib.contextmanager

@@ -64,7 +64,7 @@ class PortfolioRule:
         if (known := np.isfinite(change)).sum() > 1:
             self._spread += (expected_return[known].var() - self._spread) / MEMORY_BARS
             self._change += (change[known].var() - self._change) / MEMORY_BARS
-        # With autocorrelation r a lead lasts 1 / (1 - r) bars, and its changes have 2 (1 - r) of its variance.
+        # At autocorrelation r a lead lasts 1 / (1 - r) bars. Its changes have 2 (1 - r) of its variance.
         bars = min(2 * self._spread / self._change, settings.holding_bars) if self._change else 1
         return 2 * (settings.commission_bps + settings.slippage_bps) / 1e4 / max(1, bars / settings.horizon)
 

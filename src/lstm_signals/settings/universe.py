@@ -1,0 +1,24 @@
+"""Several tickers at once: how they are trained, how they are held, and where the work runs."""
+
+from __future__ import annotations
+
+from pydantic import Field
+
+from .base import Group
+
+
+class UniverseSettings(Group):
+    """Many tickers"""
+
+    pooled: bool = False
+    """Train one ensemble over all the tickers, in place of one for each."""
+    top: int | None = Field(None, ge=1)
+    """Tickers that the portfolio holds, and with --allow-short as many short. Default: a fifth of them."""
+    portfolio_band: float = Field(0.25, ge=0, lt=1)
+    """Leave a portfolio's position alone while its size is within this share of the ideal."""
+    ticker_tearsheets: bool = False
+    """Render a tearsheet for each ticker, and not only the portfolio's."""
+    workers: int | None = Field(None, ge=1, le=1024)
+    """Processes to spread tickers and trials over. Default: one per core."""
+    scheduler: str | None = None
+    """Spread them over the Dask cluster whose scheduler is at this address, such as tcp://host:8786."""

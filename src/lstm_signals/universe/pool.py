@@ -1,0 +1,116 @@
+"""Loading many series, and forecasting them, so that one bad series does not stop the rest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import pandas as pd
+
+from .. import intervals
+from ..errors import InputError, LSTMSignalsError
+from ..evaluation.wording import legible
+from ..forecasting.engine import Progress
+from ..forecasting.record import Forecasts
+from ..forecasting.table import forecast, forecast_pool, seconds
+from ..prices import as_bars, sources, split_frame
+from ..prices.loading import Loader
+from ..settings import Settings
+from ..workers import Workers
+
+Prices: TypeAlias = Mapping[str, pd.DataFrame | pd.Series | Loader] | pd.DataFrame | Iterable[str] | None
+Failures = dict[str, LSTMSignalsError]
+Value = TypeVar("Value")
+
+
+def load_pool(prices: Prices, settings: Settings) -> tuple[dict[str, pd.DataFrame], Failures]:
+    """The bars of each series, in order of name so that the order given changes nothing, and what failed."""
+    loaders = _loaders(prices, settings)
+    pool, failures = collect(Workers(), {name: loaders[name] for name in sorted(loaders)})
+    spacing = {
+        name: settings.interval or intervals.infer_interval(seconds(bars.index[: intervals.SAMPLE]).tolist())
+        for name, bars in pool.items()
+    }
+    for usual, _ in Counter(spacing.values()).most_common(1):
+        for name in [name for name in pool if spacing[name] != usual]:
+            del pool[name]
+            failures[name] = InputError(
+                f"Its bars are {spacing[name]}, and most are {usual}. Give the longer one as --interval."
+            )
+    return pool, failures
+
+
+def forecast_tickers(
+    pool: Mapping[str, pd.DataFrame], settings: Settings, workers: Workers, progress: Progress | None = None
+) -> tuple[dict[str, Forecasts], Failures]:
+    """One ensemble for the pool, trained in this process, or one for each series, on the workers."""
+    if not (settings.pooled or len(pool) == 1):
+        tasks = {name: partial(forecast, bars, settings) for name, bars in pool.items()}
+        return collect(workers, tasks, progress)
+    found = forecast_pool(pool, settings, progress)
+    short = [name for name, forecasts in found.items() if forecasts.lines["forecast"].isna().all()]
+    message = "Its {} bars end before a first forecast. Use a longer history or lower --warm-up."
+    return (
+        {name: forecasts for name, forecasts in found.items() if name not in short},
+        {name: InputError(message.format(len(pool[name]))) for name in short},
+    )
+
+
+def collect(
+    workers: Workers,
+    tasks: Mapping[str, Callable[[], Value]],
+    progress: Progress | None = None,
+    on_arrival: Callable[[str, Value], None] | None = None,
+) -> tuple[dict[str, Value], Failures]:
+    """Results in the order of `tasks`, and failures."""
+    results, failures = {}, {}
+    report = progress or (lambda done, total: None)
+    report(0, len(tasks))
+    for done, (name, outcome) in enumerate(workers.run(tasks), 1):
+        if isinstance(outcome, LSTMSignalsError):
+            failures[name] = outcome
+        else:
+            results[name] = outcome
+            if on_arrival:
+                on_arrival(name, outcome)
+        report(done, len(tasks))
+    return {name: results[name] for name in tasks if name in results}, failures
+
+
+def refuse_if_none(survivors: Mapping[str, object], failures: Failures) -> None:
+    if survivors:
+        return
+    if not failures:
+        raise InputError("There are no prices to load. Give at least one ticker.")
+    first = failures[name := min(failures)]
+    raise first if len(failures) == 1 else type(first)(f"All {len(failures)} tickers failed. {name}: {first}")
+
+
+def refuse_unpooled_model(settings: Settings) -> None:
+    if settings.save_model:
+        raise InputError("--save-model writes one model, and each ticker has its own. Add --pooled.")
+    if settings.model and settings.scheduler:
+        raise InputError("--model names a folder that a cluster may not have. Leave out --scheduler.")
+
+
+def _loaders(prices: Prices, settings: Settings) -> dict[str, Loader]:
+    if isinstance(prices, pd.DataFrame | pd.Series):
+        return split_frame(prices, settings)
+    if not isinstance(prices, Mapping):
+        return sources(settings if prices is None else settings.replace(ticker=prices))
+    loaders = {
+        legible(str(name)): partial(_named, legible(str(name)), one, settings) for name, one in prices.items()
+    }
+    if len({name.strip().upper() for name in loaders} - {""}) < len(prices):
+        raise InputError("Each series needs a name of its own, and case does not tell two names apart.")
+    return dict(loaders)
+
+
+def _named(name: str, prices: pd.DataFrame | pd.Series | Loader, settings: Settings) -> pd.DataFrame:
+    if not (callable(prices) or isinstance(prices, pd.DataFrame | pd.Series)):
+        raise InputError(f"It is a {type(prices).__name__}; it must be a frame of prices.")
+    bars = prices() if callable(prices) else as_bars(prices, settings)
+    bars.attrs = bars.attrs | {"name": name}
+    return bars

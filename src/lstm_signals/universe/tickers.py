@@ -1,0 +1,69 @@
+"""One ticker's backtest, as a task that needs nothing from the disk of the process that set it."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..evaluation.screen import screen_row
+from ..forecasting.record import Forecasts
+from ..forecasting.table import forecast
+from ..reporting.overview import with_shared_charts
+from ..reporting.result import Result
+from ..settings import Settings
+from ..study import trade_forecasts
+from ..trading.user_strategy import UserStrategy, split_choice, user_strategy
+
+
+class TickerRun(NamedTuple):
+    forecasts: Forecasts
+    row: dict[str, Any]
+    files: dict[str, bytes]
+
+
+class StrategyFile(NamedTuple):
+    """A user's strategy with its text, for a worker that may not have the file."""
+
+    path: Path
+    name: str | None
+    text: bytes
+
+    @classmethod
+    def read(cls, choice: str) -> StrategyFile:
+        path, name = split_choice(choice)
+        return cls(path.resolve(), name, path.read_bytes())
+
+    def load(self, settings: Settings) -> UserStrategy | None:
+        """From its own place if it is there, where it can import the modules beside it."""
+        ending = f":{self.name}" if self.name else ""
+        with contextlib.suppress(OSError):
+            if self.path.read_bytes() == self.text:
+                return user_strategy(f"{self.path}{ending}", settings)
+        with tempfile.TemporaryDirectory() as folder:
+            (copy := Path(folder, self.path.name)).write_bytes(self.text)
+            return user_strategy(f"{copy}{ending}", settings)
+
+
+def run_ticker(
+    bars: pd.DataFrame,
+    settings: Settings,
+    forecasts: Forecasts | None,
+    strategy: StrategyFile | UserStrategy | None,
+    share_charts: bool,
+) -> TickerRun:
+    """Trade and score pooled `forecasts`, or without them the ticker's own."""
+    custom = strategy.load(settings) if isinstance(strategy, StrategyFile) else strategy
+    forecasts = forecasts or forecast(bars, settings)
+    if not custom:  # a pooled strategy has its tearsheet beside the portfolio's
+        own = [name for name in settings.tearsheets if name != "custom"]
+        forecasts = replace(forecasts, settings=forecasts.settings.replace(tearsheets=own))
+    result = Result(trade_forecasts(bars, forecasts, pd.DataFrame(index=bars.index), custom))
+    files = result.files(tearsheet=settings.ticker_tearsheets)
+    if share_charts and settings.html:
+        files["report.html"] = with_shared_charts(files["report.html"])
+    return TickerRun(forecasts, screen_row(result.run, result.scores, result.verdict), files)

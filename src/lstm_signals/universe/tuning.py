@@ -1,0 +1,239 @@
+"""Tuning without fooling yourself: search on the bars before a cut-off, then test the winner on the rest."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, LSTMSignalsError
+from ..evaluation.performance import BENCHMARK, performance, periods_per_year, sharpe
+from ..evaluation.portfolio import as_equal_weight
+from ..evaluation.selection import deflated_sharpe
+from ..evaluation.tuning import judge_tuning
+from ..evaluation.verdict import Verdict
+from ..forecasting.cache import digest
+from ..forecasting.engine import Progress
+from ..forecasting.table import settings_in_force
+from ..prices import digest as bars_digest
+from ..reporting import folder, records
+from ..settings import OutputSettings, PriceSettings, Settings, SettingsLike, as_settings
+from ..settings.base import flag
+from ..trading.ledger import Ledger
+from ..trading.rule import baseline_weights, rule_weights
+from ..trading.simulation import Pool, trade_weights
+from ..workers import Workers, open_workers, portable, succeeded
+from .accounts import Signals, trade_account
+from .pool import Prices, forecast_tickers, load_pool, refuse_if_none
+from .search import BATCH, Search, search_space
+
+FILES = ("settings.toml", "trials.csv", "summary.json")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    """A finished search.
+
+    Attributes
+    ----------
+    settings, winner
+        The winner's settings, with `test_start` at the cut-off, and the values among them that were searched.
+    trials
+        A row per trial: its Sharpe ratio before the cut-off, and its values. Trial 0 is the defaults.
+    deflated
+        The winner's `sharpe` before the cut-off, what the best trial gains `by_luck`, the `deflated_sharpe`
+        that leaves, all annualised, and the `probability` that the true ratio is above zero.
+    later
+        From the cut-off on: a row each for `tuned`, `defaults` and the benchmark.
+    failures
+        Why each ticker that was left out was.
+    """
+
+    settings: Settings = field(repr=False)
+    winner: dict[str, Any]
+    trials: pd.DataFrame = field(repr=False)
+    deflated: dict[str, float]
+    later: pd.DataFrame = field(repr=False)
+    verdict: Verdict
+    failures: dict[str, str]
+
+
+def tune(
+    prices: Prices = None,
+    settings: SettingsLike = None,
+    *,
+    cutoff: date | str,
+    out: folder.Place,
+    trials: int = 32,
+    progress: Progress | None = None,
+    **changes: Any,
+) -> Tuning:
+    """Search for the settings with the best Sharpe ratio after costs, on the bars before `cutoff` alone.
+
+    Parameters
+    ----------
+    prices
+        One series, whose LSTM strategy is tuned, or several as for `run_universe`, whose portfolio is.
+    settings
+        A `Settings` or the path of a TOML file. Further keyword arguments change single settings. A setting
+        that differs from its default is not searched.
+    cutoff
+        The first day that the search cannot see.
+    out
+        The folder for the journal of trials and the results. The same call resumes the search in it.
+    trials
+        Trials in all, counting those already in the journal.
+    progress
+        Called with the trials done and the trials in all.
+    """
+    chosen = as_settings(settings, **changes)
+    day = _checked(cutoff, trials, chosen)
+    pool, failures = load_pool(prices, chosen)
+    refuse_if_none(pool, failures)
+    earlier = {name: some for name, bars in pool.items() if len(some := bars[bars.index < day])}
+    if not earlier or max(bars.index[-1] for bars in pool.values()) < day:
+        raise InputError(
+            f"--cutoff is {day.date()}, which leaves no bars {'after' if earlier else 'before'} it."
+        )
+    try:
+        given = portable(settings_in_force(earlier, chosen))
+    except InputError as error:
+        raise InputError(f"Before the cut-off: {error}") from None
+    many = len(pool) > 1
+    if not (space := search_space(given, many)):
+        raise InputError(
+            "Every setting that is searched has been given a value. Leave some at their defaults."
+        )
+
+    folder.check(out, FILES)
+    Path(out).mkdir(parents=True, exist_ok=True)
+    search, report = (
+        Search(Path(out), _key(earlier, given), space, given),
+        progress or (lambda done, total: None),
+    )
+    with open_workers(chosen, BATCH) as workers:
+        report(min(len(search.trials()), trials), trials)
+        for batch in search.batches(trials):
+            tasks = {
+                n: partial(_trade, earlier, given.replace(**values), many) for n, values in batch.items()
+            }
+            for number, outcome in workers.run(tasks):
+                # A fault of the machine, or of the settings as given, is not a trial's result.
+                if number == 0 or not isinstance(outcome, InputError):
+                    succeeded(outcome)
+                search.record(number, batch[number], _sharpe(outcome, given))
+                report(min(len(search.trials()), trials), trials)
+
+        done = search.trials()
+        table = pd.DataFrame([{"sharpe": t.value, **t.params} for t in done.values()], list(done))
+        table = table.astype({"sharpe": float}).rename_axis("trial")[["sharpe", *space]]
+        if table["sharpe"].isna().all():
+            raise InputError("No trial traded before the cut-off. Use a later --cutoff, or lower costs.")
+        best = int(table["sharpe"].idxmax())
+        winner, tested = done[best].params, given.replace(test_start=day.date())
+        finals = {
+            "searched": partial(_trade, earlier, given.replace(**winner), many),
+            "tuned": partial(_trade, pool, tested.replace(**winner), many),
+            "defaults": partial(_trade, pool, tested, many),
+            BENCHMARK: partial(_trade, pool, tested, many, BENCHMARK),
+        }
+        outcomes = {name: succeeded(outcome) for name, outcome in workers.run(finals)}
+
+    searched, *_ = outcomes["searched"]
+    later = {name: outcomes[name][0] for name in finals if name != "searched"}
+    periods = periods_per_year(searched.returns.index, given.interval)
+    spread = table["sharpe"].std() / math.sqrt(periods) if table["sharpe"].count() > 1 else 0
+    deflated = deflated_sharpe(searched.returns.to_numpy(), len(table), spread)
+    ratio, by_luck = (value * math.sqrt(periods) for value in deflated[:2])
+    scores = {name: performance(ledger, given.cash, periods) for name, ledger in later.items()}
+    result = Tuning(
+        settings=tested.replace(**winner, csv=[path.absolute() for path in given.csv]),
+        winner={name: winner[name] for name in space},
+        trials=table,
+        deflated={
+            "sharpe": ratio,
+            "by_luck": by_luck,
+            "deflated_sharpe": ratio - by_luck,
+            "probability": deflated.probability,
+        },
+        later=pd.DataFrame.from_dict(scores, "index")
+        .rename(as_equal_weight if many else str)
+        .rename_axis("strategy"),
+        verdict=judge_tuning(deflated, periods, table, later, search.look(best)),
+        failures={name: str(error) for name, error in sorted((failures | outcomes["tuned"][1]).items())},
+    )
+    folder.write(out, _files(result))
+    return result
+
+
+Outcome = tuple[Ledger, dict[str, LSTMSignalsError]]
+
+
+def _trade(pool: Pool, settings: Settings, many: bool, account: str = "lstm") -> Outcome:
+    """One account of the backtest that these settings would give, and the tickers that it left out."""
+    forecasts, failures = forecast_tickers(pool, settings, Workers())
+    refuse_if_none(forecasts, failures)
+    traded, signals = {name: pool[name] for name in forecasts}, Signals.of(forecasts)
+    if signals.opens(settings) == signals.drift.index[-1]:
+        raise InputError(
+            "The first forecast leaves no bar to trade. Use a later --cutoff or a lower --warm-up."
+        )
+    if many:
+        return trade_account(account, traded, signals, settings), failures
+    ((name, bars),) = traded.items()
+    weights = baseline_weights(bars["close"], settings)
+    weights["lstm"] = rule_weights(signals.expected_return[name], signals.volatility[name], settings)
+    return trade_weights(traded, {name: weights[account]}, signals.opens(settings), settings), failures
+
+
+def _sharpe(outcome: Outcome | LSTMSignalsError, settings: Settings) -> float:
+    if isinstance(outcome, LSTMSignalsError):
+        return math.nan
+    returns = outcome[0].returns
+    return sharpe(returns.to_numpy(), periods_per_year(returns.index, settings.interval))
+
+
+def _checked(cutoff: date | str, trials: int, settings: Settings) -> pd.Timestamp:
+    if not (isinstance(trials, int) and 1 <= trials <= 100_000):
+        raise InputError(f"--trials is {trials!r}; it must be a whole number from 1 to 100000.")
+    if given := [
+        name for name in ("strategy", "forecasts", "model", "save_model") if getattr(settings, name)
+    ]:
+        raise InputError(f"tune searches the built-in network and rule. Leave out {flag(given[0])}.")
+    try:
+        day = date.fromisoformat(str(cutoff).removesuffix(" 00:00:00"))
+    except ValueError:
+        raise InputError(f"--cutoff is {cutoff!r}; it must be a date such as 2020-01-31.") from None
+    if settings.test_start and settings.test_start >= day:
+        raise InputError(
+            f"--test-start is {settings.test_start}, which leaves nothing to score before --cutoff."
+        )
+    return pd.Timestamp(day)
+
+
+def _key(earlier: Mapping[str, pd.DataFrame], settings: Settings) -> str:
+    """All that a trial depends on. Later bars are no part of it, so a search can resume after more arrive."""
+    ignored = {*PriceSettings.model_fields, *OutputSettings.model_fields, "ticker_tearsheets"}
+    return digest(settings.model_dump_json(exclude=ignored), *map(bars_digest, earlier.values()))
+
+
+def _files(result: Tuning) -> dict[str, bytes]:
+    summary = {
+        "format": records.FORMAT,
+        "cutoff": str(result.settings.test_start),
+        "trials": len(result.trials),
+        "winner": result.winner,
+        "deflated": result.deflated,
+        "later": result.later.to_dict("index"),
+        "verdict": {n: getattr(result.verdict, n) for n in ("skill", "p_value", "headline", "text")},
+        "failures": result.failures,
+        "versions": records.versions(),
+    }
+    contents = records.as_toml(result.settings), records.as_csv(result.trials), records.as_json(summary)
+    return dict(zip(FILES, contents, strict=True))

@@ -1,0 +1,141 @@
+"""Spreading tasks over this machine's cores, or over a Dask cluster.
+
+A task is a function with its arguments bound. It carries all that it needs and returns all that it makes,
+so workers share no disk, and its result does not depend on where it ran.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor, as_completed
+from typing import TypeVar
+
+from .errors import InputError, LSTMSignalsError
+from .settings import Settings
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
+
+CONNECT_SECONDS = 5
+FIRST_WORKER_SECONDS = 20
+
+
+class Workers:
+    """Runs tasks on an executor or, without one, in this process."""
+
+    def __init__(self, executor: Executor | None = None) -> None:
+        self._executor = executor
+
+    def run(self, tasks: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value | LSTMSignalsError]]:
+        """Each task's key with its result, or with the error that ended it, as soon as it is ready."""
+        if self._executor is None:
+            yield from ((key, _attempt(task)) for key, task in tasks.items())
+            return
+        try:
+            keys = {self._executor.submit(_attempt, task): key for key, task in tasks.items()}
+            for future in as_completed(keys):
+                yield keys.pop(future), future.result()  # popped, so that results do not pile up
+        except Exception as error:
+            raise LSTMSignalsError(
+                f"The workers were lost ({_describe(error)}). If memory ran out, lower --workers; on a "
+                "cluster, check the scheduler, and that each worker has this release of lstm-signals."
+            ) from error
+
+    def call(self, task: Callable[[], Value]) -> Value:
+        """One task's result."""
+        return succeeded(dict(self.run({0: task}))[0])
+
+
+def succeeded(outcome: Value | LSTMSignalsError) -> Value:
+    if isinstance(outcome, LSTMSignalsError):
+        raise outcome
+    return outcome
+
+
+@contextlib.contextmanager
+def open_workers(settings: Settings, tasks: int) -> Iterator[Workers]:
+    """The cluster at `settings.scheduler`, or else up to `settings.workers` processes, one for each task."""
+    if settings.scheduler or (tasks > 1 and settings.workers != 1):
+        place = _cluster(settings.scheduler) if settings.scheduler else _processes(settings.workers, tasks)
+        with place as executor:
+            yield Workers(executor)
+    else:
+        yield Workers()
+
+
+def portable(settings: Settings) -> Settings:
+    """Without the choice of workers, which changes no result and so belongs in no file."""
+    return settings.replace(workers=None, scheduler=None)
+
+
+def _attempt(task: Callable[[], Value]) -> Value | LSTMSignalsError:
+    try:
+        return task()
+    except LSTMSignalsError as error:
+        return error.with_traceback(None)  # whose frames would keep the task's arrays alive
+    except Exception as error:
+        return LSTMSignalsError(_describe(error))
+
+
+def _describe(error: Exception) -> str:
+    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+
+
+@contextlib.contextmanager
+def _processes(wanted: int | None, tasks: int) -> Iterator[Executor | None]:
+    # Unlike the standard library's, loky's workers neither fork nor run the user's script again.
+    import loky
+
+    cores = loky.cpu_count()
+    if (count := min(wanted or cores, tasks)) == 1:
+        yield None
+        return
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(max(1, cores // count)))
+    executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, env=threads)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, however that happens."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextlib.contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        import dask
+        import distributed
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'lstm-signals[dask]'.") from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError):
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed."
+        ) from None
+    # Tasks carry their bars on purpose, which Dask would warn of.
+    with (
+        contextlib.closing(client),
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "9GB"}),
+    ):
+        try:
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"The scheduler has no workers. Start one: dask worker {address}") from None
+        yield client.get_executor(pure=False)
