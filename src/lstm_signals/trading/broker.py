@@ -47,11 +47,12 @@ class Broker(bt.brokers.BackBroker):
 
     def init(self) -> None:
         super().init()
-        self.placed: list[bt.Order] = []
+        self.placed: list[tuple[float, str, float, str, float]] = []
 
     def submit(self, order: bt.Order, check: bool = True) -> Any:
-        if order.owner.datetime[0] >= self.p.opens:
-            self.placed.append(order)
+        if (now := order.owner.datetime[0]) >= self.p.opens:
+            asked = order.created
+            self.placed.append((now, order.data._name, asked.size, order.getordername(), asked.price))
             return super().submit(order, check)
         order.cancel()
         self.notify(order)

@@ -67,9 +67,12 @@ class PortfolioStrategy(bt.Strategy):
         self._shares[self._places[id(order.data)]] = self.getposition(order.data).size
 
     def clear(self) -> None:
-        """Backtrader would keep several copies of every order, which for hundreds of feeds is gigabytes."""
+        """Backtrader would keep every order and trade, which for hundreds of feeds is gigabytes."""
+        for latest in self._tradespending:
+            del self._trades[latest.data][latest.tradeid][:-1]
         super().clear()
         self._orders.clear()
+        self.broker.orders.clear()
 
     def _rebalance(self, weights: np.ndarray, due: np.ndarray) -> None:
         equity = self.broker.getvalue()
@@ -92,7 +95,6 @@ class PortfolioStrategy(bt.Strategy):
         data, shares, now = self.datas[place], self._shares[place], self.datetime[0]
         self._settled[place], self._shares[place] = shares, 0
         order = self.close(data)
-        order.created.dt = now
         # Backtrader has no public way to fill an order without a new bar.
         price = data.close[0] * (1 - np.sign(shares) * self.settings.slippage_bps / 1e4)
         self.broker._execute(order, ago=0, price=float(price), dtcoc=now)

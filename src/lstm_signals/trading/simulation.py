@@ -115,16 +115,12 @@ def _ledger(books: _Bookkeeper, dates: pd.DatetimeIndex, settings: Settings) -> 
     position = fills.groupby("ticker")["size"].cumsum()
     side = np.sign(position.where(position.abs() > 1e-9 * fills["size"].abs(), 0))
     entries = (side != 0) & (side != side.groupby(fills["ticker"]).shift())
-    orders = [
-        (order.created.dt, order.data._name, order.created.size, order.getordername(), order.created.price)
-        for order in books.strategy.broker.placed
-    ]
     return Ledger(
         equity=equity,
         returns=returns,
         weights=(1 - closes["cash"] / equity).where(alive > 0, 0),
         fills=fills[list(FILL_COLUMNS)],
-        orders=dated(orders, ["ticker", "size", "kind", "limit"]),
+        orders=dated(books.strategy.broker.placed, ["ticker", "size", "kind", "limit"]),
         trades=int(entries.sum()),
         rejected_orders=len(books.rejected),
     )
