@@ -18,7 +18,7 @@ SIGNALS = {
 STEPS_PER_BAR = 16
 
 
-def planted_bars(signal="none", count=4000, seed=0, share=0.08, drift=0.0003):
+def planted_bars(signal="none", count=4000, seed=0, share=0.08, drift=0.0003, freq="B"):
     """Bars with drift, clustered volatility and fat tails, where `signal` explains `share` of the variance.
 
     Returns the bars and the true mean of each next log return. The column `x` is the extra input.
@@ -42,10 +42,11 @@ def planted_bars(signal="none", count=4000, seed=0, share=0.08, drift=0.0003):
     # A Brownian bridge from close to close gives the open, high and low.
     walk = rng.normal(size=(count, STEPS_PER_BAR)).cumsum(axis=1) * sigmas[:, None] / np.sqrt(STEPS_PER_BAR)
     path = walk + (returns - walk[:, -1])[:, None] * np.arange(1, STEPS_PER_BAR + 1) / STEPS_PER_BAR
-    path = 100 * np.exp(path + (np.cumsum(returns) - returns)[:, None])
+    scale = 1 if freq == "B" else 0.05  # or prices would overflow over many short bars
+    path = 100 * np.exp(scale * (path + (np.cumsum(returns) - returns)[:, None]))
     columns = {"open": path[:, 0], "high": path.max(axis=1), "low": path.min(axis=1), "close": path[:, -1]}
     columns["volume"] = np.round(rng.lognormal(13, 0.3, count))
     if signal == "extra input":
         columns["x"] = x
-    index = pd.bdate_range("2005-01-03", periods=count, name="date")
-    return pd.DataFrame(columns, index), pd.Series(means, index)
+    index = pd.date_range("2005-01-03", periods=count, freq=freq, name="date")
+    return pd.DataFrame(columns, index), pd.Series(scale * means, index)

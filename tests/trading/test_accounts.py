@@ -99,8 +99,15 @@ def test_the_rule_leaves_only_when_a_round_trip_would_pay():
 
 
 def test_the_rule_sizes_by_volatility_and_ignores_small_changes():
-    rule = PositionRule(Settings(target_volatility=0.01))
-    assert [rule.step(0.01, volatility) for volatility in (0.005, 0.011, 0.02, 0.018)] == [1, 1, 0.5, 0.5]
+    rule = PositionRule(Settings(target_volatility=0.02))
+    weights = [rule.step(0.01, volatility) for volatility in (0.01, 0.022, 0.04, 0.036)]
+    assert weights == pytest.approx([1, 1, 0.5, 0.5])
+
+
+def test_the_rule_does_not_resize_small_bars_with_the_time_of_day():
+    rule, day = PositionRule(Settings()), [0.002] * 6 + [0.0007] * 66 + [0.0015] * 6
+    weights = [rule.step(0.00002, volatility) for volatility in day * 50]
+    assert weights[-1] > 0.8 and np.count_nonzero(np.diff(weights)) < 5
 
 
 def test_the_published_baselines_on_tesla_before_its_splits(data):

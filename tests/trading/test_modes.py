@@ -56,7 +56,7 @@ class Live(bt.feeds.PandasData):
 
 
 def ticks(add, make=lambda s: LSTMForecast(s.data), **mode):
-    """The lines as the strategy's `next` saw them, at each call. `add` is a list of feeds, or adds its own."""
+    """The lines as each call of the strategy's `next` saw them. `add` is a list of feeds, or adds its own."""
     seen = []
 
     class Watch(bt.Strategy):
@@ -83,6 +83,11 @@ def assert_same(seen, table):
 @pytest.mark.parametrize("kind", [bt.feeds.PandasData, BarFeed])
 def test_each_mode_gives_the_values_of_walk_forward(kind, mode):
     assert_same(ticks([kind(dataname=BARS)], **mode), walk_forward(BARS))
+
+
+def test_our_feed_obeys_backtraders_date_range():
+    data = BarFeed(dataname=BARS, fromdate=BARS.index[20], todate=BARS.index[299])
+    assert_same(ticks([data]), walk_forward(BARS[20:300]))
 
 
 def test_a_live_feed_with_backfill():
@@ -299,7 +304,8 @@ def test_it_plots_with_the_prices_and_leaves_its_host_alone(tmp_path):
         def host():
             root = logging.getLogger()
             seeds = random.getstate(), np.random.get_state()[1].tolist()
-            return seeds, list(warnings.filters), dict(os.environ), root.level, root.handlers[:], {**matplotlib.rcParams}
+            logs = root.level, root.handlers[:], warnings.filters[:]
+            return seeds, logs, dict(os.environ), {**matplotlib.rcParams}
 
         before = host()
         from lstm_signals import LSTMStrategy, load_prices

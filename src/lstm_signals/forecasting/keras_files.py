@@ -15,7 +15,7 @@ from .layers import Architecture
 def write(arrays: Arrays, shape: list[Any], paths: list[str]) -> Arrays:
     """A file for each row of `weights`."""
     architecture = Architecture(*shape)
-    model = _model(architecture)
+    model = stock_model(architecture)
     for weights, path in zip(arrays["weights"], paths, strict=True):
         model.set_weights(architecture.to_keras(weights))
         model.save(path)
@@ -25,14 +25,14 @@ def write(arrays: Arrays, shape: list[Any], paths: list[str]) -> Arrays:
 def read(arrays: Arrays, shape: list[Any], paths: list[str]) -> Arrays:
     """Only the weights are read, so nothing in a file can name code to run."""
     architecture, weights = Architecture(*shape), []
-    model = _model(architecture)
+    model = stock_model(architecture)
     for path in paths:
         model.load_weights(Path(path))
         weights.append(architecture.from_keras(model.get_weights()))
     return {"weights": np.stack(weights)}
 
 
-def _model(shape: Architecture) -> keras.Model:
+def stock_model(shape: Architecture) -> keras.Model:
     layers, model = list(shape.layers()), keras.Sequential([keras.Input((shape.window, shape.inputs))])
     for number, layer in enumerate(layers):
         if layer.kind == "lstm":

@@ -35,7 +35,7 @@ def _forward(shape: Architecture, parts: list[Tensor], x: Tensor, scored: int, s
     last_lstm = max(index for index, layer in enumerate(layers) if layer.kind == "lstm")
     for index, layer in enumerate(layers):
         if layer.kind == "lstm":
-            x = _lstm(x, next(arrays), next(arrays), shape.window, layer.units)
+            x = _lstm(x, next(arrays), next(arrays))
         elif layer.kind == "dense":
             x = _ACTIVATIONS[layer.option](tf.nn.bias_add(x @ next(arrays), next(arrays)))
         elif seed is not None:
@@ -49,10 +49,13 @@ def _forward(shape: Architecture, parts: list[Tensor], x: Tensor, scored: int, s
     return tf.reshape(x, [scored, -1, shape.outputs])
 
 
-def _lstm(x: Tensor, kernel: Tensor, bias: Tensor, window: int, units: int) -> Tensor:
-    # Not BlockLSTMV2: its registered gradient runs this version's kernel, whose gate order differs.
+@tf.custom_gradient
+def _lstm(x: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Tensor], list[Tensor]]]:
+    """TensorFlow's fused kernel forwards. Its gradient kernel multiplies by the whole weight matrix twice at
+    every step; here only the recurrence is in the loop, and the rest is two large products."""
+    window, width, units = x.shape[0], x.shape[2], bias.shape[0] // 4
     zeros, no_peephole = tf.zeros([tf.shape(x)[1], units]), tf.zeros([units])
-    return tf.raw_ops.BlockLSTM(
+    admit, cells, keep, emit, candidate, squashed, hidden = tf.raw_ops.BlockLSTM(
         seq_len_max=tf.constant(window, tf.int64),
         x=x,
         cs_prev=zeros,
@@ -64,7 +67,31 @@ def _lstm(x: Tensor, kernel: Tensor, bias: Tensor, window: int, units: int) -> T
         wco=no_peephole,
         forget_bias=0.0,
         cell_clip=-1.0,
-    ).h
+    )
+
+    def earlier(steps: Tensor) -> Tensor:
+        return tf.concat([zeros[None], tf.slice(steps, [0, 0, 0], [window - 1, -1, -1])], 0)
+
+    def backward(upstream: Tensor) -> list[Tensor]:
+        added = admit * candidate
+        slopes = [added - added * admit, admit - added * candidate, earlier(cells) * (keep - keep * keep)]
+        slopes = tf.concat([*slopes, hidden - hidden * emit], 2)
+        direct, recurrent = tf.split(tf.transpose(kernel), [width, units], 1)
+        steps = zip(*map(tf.unstack, (upstream, emit - hidden * squashed, slopes, keep)), strict=True)
+        gates: list[Tensor] = []
+        carried = zeros
+        for by_hidden, through, slope, kept in reversed(list(steps)):
+            if gates:
+                by_hidden += tf.matmul(gates[-1], recurrent)
+            by_cell = carried + by_hidden * through
+            gates.append(tf.concat([by_cell, by_cell, by_cell, by_hidden], 1) * slope)
+            carried = by_cell * kept
+        by_gate = tf.concat(gates[::-1], 0)
+        read = tf.reshape(tf.concat([x, earlier(hidden)], 2), [-1, width + units])
+        by_input = tf.reshape(tf.matmul(by_gate, direct), [window, -1, width])
+        return [by_input, tf.matmul(read, by_gate, transpose_a=True), tf.reduce_sum(by_gate, 0)]
+
+    return hidden, backward
 
 
 def loss_and_gradient(

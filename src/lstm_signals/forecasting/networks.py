@@ -10,7 +10,7 @@ from .layers import Architecture
 WORKER = Child(
     "lstm_signals.forecasting.worker",
     "TensorFlow",
-    {"OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "-1"},
+    {"OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"},
 )
 
 

@@ -58,36 +58,37 @@ class BarFeed(bt.feed.DataBase):
 
     def start(self) -> None:
         super().start()
+        self._tick_nullify()
         bars = self.p.dataname
-        self._rows = np.column_stack(
-            [to_days(bars.index), bars["open"].fillna(bars["close"]), bars.iloc[:, :5]]
-        )
-        self._next_row = 0
+        opens = {"quoted_open": bars["open"], "open": bars["open"].fillna(bars["close"])}
+        columns = bars.assign(datetime=to_days(bars.index), **opens)
+        self._rows, self._next_row = columns.reindex(columns=self.getlinealiases()).to_numpy(float), 0
+
+    def preload(self) -> None:
+        if self._filters or self._tzinput or self.p.fromdate or self.p.todate or self.datetime.extension:
+            return super().preload()
+        for line, values in zip(self.lines, self._rows.T, strict=False):
+            line.array.frombytes(values.tobytes())
+        self._next_row = len(self._rows)
+        return self.home()
+
+    def advance(self, size: int = 1, datamaster: Any = None, ticks: bool = False) -> None:
+        """Preloaded bars have no ticks, and copying each bar to them is a fifth of a backtest's time."""
+        super().advance(size, datamaster, ticks)
 
     def _load(self) -> bool:
         if self._next_row == len(self._rows):
             return False
-        lines, row = self.lines, self._rows[self._next_row].tolist()
-        lines.datetime[0], lines.open[0], lines.quoted_open[0] = row[:3]
-        lines.high[0], lines.low[0], lines.close[0], lines.volume[0] = row[3:]
+        for line, value in zip(self.lines, self._rows[self._next_row].tolist(), strict=False):
+            line[0] = value
         self._next_row += 1
         return True
 
 
 def feed_with_columns(bars: pd.DataFrame, name: str, known: Known | None) -> BarFeed:
     """A `BarFeed` on which each further column of `bars` is a line."""
-    columns = {str(column): bars[column].tolist() for column in bars.columns[5:]}
-    if not columns:
-        return BarFeed(dataname=bars, name=name, known=known)
 
     class WithColumns(BarFeed):
-        lines = tuple(columns)
-
-        def _load(self) -> bool:
-            row = self._next_row
-            if loaded := super()._load():
-                for column, values in columns.items():
-                    getattr(self.lines, column)[0] = values[row]
-            return loaded
+        lines = tuple(map(str, bars.columns[5:]))
 
     return WithColumns(dataname=bars, name=name, known=known)

@@ -10,6 +10,9 @@ import pandas as pd
 from ..settings import Settings
 
 TYPICAL_BARS = 1000
+RESIZE_COSTS = 20
+"""A position's size follows the volatility over as many bars as prices take to move this many times a trade's
+cost. That is one daily bar for most stocks, and keeps minute bars from resizing with the time of day."""
 
 
 class PositionRule:
@@ -26,7 +29,7 @@ class PositionRule:
         self._cost = (settings.commission_bps + settings.slippage_bps) / 1e4
         self._directions = (0, 1, -1) if settings.allow_short else (0, 1)
         self._seen = self._direction = 0
-        self._usual_return = self._usual_volatility = self.weight = 0.0
+        self._usual_return = self._usual_volatility = self._risk = self.weight = 0.0
 
     def step(self, expected_return: float, volatility: float) -> float:
         """The weight to hold after this bar. A bar with no forecast changes nothing."""
@@ -39,13 +42,15 @@ class PositionRule:
         per_bar = gain / settings.horizon
         self._usual_return += (per_bar - self._usual_return) / min(self._seen, settings.holding_bars)
         self._usual_volatility += (volatility - self._usual_volatility) / min(self._seen, TYPICAL_BARS)
+        bars = max(1, (RESIZE_COSTS * cost / self._usual_volatility) ** 2)
+        self._risk += (volatility - self._risk) / min(self._seen, bars)
 
         worth = gain + max(-cost, min(cost, settings.holding_bars * self._usual_return))
         self._direction = max(
             (held, *self._directions), key=lambda side: side * worth - cost * abs(side - held)
         )
         ideal = self._direction * min(
-            1.0, (settings.target_volatility or self._usual_volatility) / volatility
+            1.0, (settings.target_volatility or self._usual_volatility) / self._risk
         )
         if self._direction != held or abs(ideal - self.weight) > settings.rebalance_band:
             self.weight = ideal
