@@ -7,6 +7,7 @@ so workers share no disk, and its result does not depend on where it ran.
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import signal
 import threading
@@ -129,10 +130,11 @@ def _cluster(address: str) -> Iterator[Executor]:
         raise InputError(
             f"No Dask scheduler answers at {address!r}. Give the address that `dask scheduler` printed."
         ) from None
-    # Tasks carry their bars on purpose, which Dask would warn of.
+    # Dask would warn that tasks carry their bars, and log a traceback beside our own error.
     with (
-        contextlib.closing(client),
         dask.config.set({"distributed.admin.large-graph-warning-threshold": "9GB"}),
+        distributed.utils.silence_logging_cmgr(logging.CRITICAL),
+        contextlib.closing(client),
     ):
         try:
             client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)

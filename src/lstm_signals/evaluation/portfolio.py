@@ -93,8 +93,13 @@ def _ranking_finding(ranks: pd.DataFrame, chance: float, enough: bool) -> Findin
         return Finding("plain", "There is too little to judge a ranking.", evidence)
     evidence = (
         f"Their rank correlation with returns averaged {number(ours['rank_correlation'], '.4f')} "
-        f"(t = {number(ours['t'], '.1f')}) over {counted(int(ours['dates']), 'date')}. From the next open, "
-        f"where an order fills, it was {number(ours['from_open'], '.4f')} "
+        f"(t = {number(ours['t'], '.1f')}) over {counted(int(ours['dates']), 'date')}."
+    )
+    if math.isnan(ours["from_open"]):
+        answer = "The bars have no opens, so no order could fill before the close that is forecast."
+        return Finding("plain", answer, evidence)
+    evidence += (
+        f" From the next open, where an order fills, it was {number(ours['from_open'], '.4f')} "
         f"(t = {number(ours['t_from_open'], '.1f')}), against {number(plain['from_open'], '.4f')} for drift "
         f"alone. The weaker of its leads over drift and over zero has {p_value(chance)}."
     )

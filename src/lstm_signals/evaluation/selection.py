@@ -32,7 +32,9 @@ def best_by_luck(trials: int, spread: float) -> float:
     if trials < 2:
         return 0.0
     quantile, gamma = NormalDist().inv_cdf, np.euler_gamma
-    return spread * ((1 - gamma) * quantile(1 - 1 / trials) + gamma * quantile(1 - 1 / (trials * math.e)))
+    return float(spread) * (
+        (1 - gamma) * quantile(1 - 1 / trials) + gamma * quantile(1 - 1 / (trials * math.e))
+    )
 
 
 def deflated_sharpe(returns: np.ndarray, trials: int, spread: float) -> Deflated:

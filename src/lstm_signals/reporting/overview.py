@@ -130,7 +130,10 @@ def _charts(portfolio: Portfolio) -> Iterator[Chart]:
     if daily.empty:
         return
     sums = thinned(daily.fillna(0).cumsum())
-    traces = [line(label(name), sums[name], colour) for name, colour in colours(sums).items()]
+    traces = [
+        line(label(name), sums[name], colour, zorder=int(name == "lstm"))
+        for name, colour in colours(sums).items()
+    ]
     yield Chart(
         "ranks",
         "Daily rank correlation, summed",
@@ -148,7 +151,8 @@ def _charts(portfolio: Portfolio) -> Iterator[Chart]:
     yield Chart(
         "quantiles",
         "Return by quantile of the forecast",
-        "Mean return over that of all the tickers, before costs. With skill, the bars rise to the right.",
+        "Mean return over that of all the tickers, before costs. Skill makes the bars rise to the "
+        "right, and so does survivorship.",
         figure(
             quantiles.index,
             bars,

@@ -59,6 +59,9 @@ class Settings(
     def replace(self, **changes: Any) -> Settings:
         """A checked copy with some values changed."""
         given = {name: getattr(self, name) for name in self.model_fields_set}
+        if (preset := changes.get("preset", self.preset)) != self.preset:  # it is a change to all its values
+            stale = {*SCHEDULES, *PRESETS.get(str(preset), ()), *PRESETS.get(str(self.preset), ())}
+            given = {name: value for name, value in given.items() if name not in stale}
         return Settings(**_over(given, changes)) if changes else self
 
     @classmethod

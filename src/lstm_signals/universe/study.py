@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,20 +14,23 @@ from ..evaluation.performance import periods_per_year, strategy_scores
 from ..evaluation.portfolio import ACCOUNTS, Portfolio
 from ..evaluation.screen import screen
 from ..forecasting.engine import Progress
+from ..forecasting.networks import WORKER
 from ..forecasting.record import Forecasts
 from ..forecasting.table import settings_in_force
 from ..reporting import tearsheet
 from ..reporting.overview import SHARE_CHARTS_ABOVE
 from ..reporting.universe import Spool, UniverseResult
 from ..settings import Settings, SettingsLike, as_settings
+from ..trading.ledger import Ledger
 from ..trading.simulation import Pool
 from ..trading.user_strategy import Choice, UserStrategy, user_strategy
-from ..workers import Workers, open_workers, portable, succeeded
+from ..workers import Workers, open_workers, portable
 from .accounts import Signals, at_next_open, rank_signals, trade_account, trade_custom
 from .pool import Prices, collect, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
 from .tickers import StrategyFile, run_ticker
 
 Stages = Callable[[str], contextlib.AbstractContextManager[Progress | None]]
+LARGE_POOL_BARS = 300_000
 
 
 def run_universe(
@@ -103,14 +107,15 @@ def _portfolio(
     progress: Progress | None,
 ) -> Portfolio:
     signals, settings = Signals.of(forecasts), next(iter(forecasts.values())).settings
+    _make_room(pool)
     own = {"custom": trade_custom(custom, pool, forecasts, signals, settings)} if custom else {}
     tasks: dict[str, Callable[[], Any]] = {
-        name: partial(trade_account, name, pool, signals, settings) for name in ACCOUNTS
+        name: partial(_account, name, pool, signals, settings) for name in ACCOUNTS
     }
     tasks["ranking"] = partial(rank_signals, pool, signals, settings)
     results, failures = collect(workers, tasks, progress)
-    for error in failures.values():
-        succeeded(error)
+    if failures:
+        raise next(iter(failures.values()))
     ranking, ledgers = results.pop("ranking"), results | own
     periods = periods_per_year(ledgers["lstm"].returns.index, settings.interval)
     return Portfolio(
@@ -122,6 +127,18 @@ def _portfolio(
         all_ready=signals.expected_return.notna().idxmax().max(),
         custom_name=custom.kind.__name__ if custom else None,
     )
+
+
+def _account(name: str, pool: Pool, signals: Signals, settings: Settings) -> Ledger:
+    _make_room(pool)
+    return trade_account(name, pool, signals, settings)
+
+
+def _make_room(pool: Pool) -> None:
+    """A large account needs the memory that TensorFlow, and the cycles of the account before it, hold."""
+    if sum(map(len, pool.values())) > LARGE_POOL_BARS:
+        WORKER.stop()
+        gc.collect()
 
 
 def _refuse_conflicts(settings: Settings, custom: UserStrategy | None) -> None:
