@@ -22,7 +22,9 @@ def check(python, source):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as wheels:
-        subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", wheels, ROOT], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", wheels, ROOT], check=True
+        )
         for python in sys.argv[1:]:
             for source in (*Path(wheels).glob("*.whl"), f"git+{ROOT.as_uri()}"):
                 check(python, source)

@@ -38,7 +38,9 @@ def test_examples_run(page, tmp_path, monkeypatch, home):
     shutil.copytree(ROOT / "strategies", tmp_path / "strategies")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", script := types.ModuleType("example"))
-    for language, code in re.findall(r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+    for language, code in re.findall(
+        r"```(python|sh)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL
+    ):
         if language == "python":
             exec(compile(code, page.name, "exec"), vars(script))
             continue

@@ -123,7 +123,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         import dask
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'lstm-signals[dask]'.") from None
+        raise InputError("--scheduler needs Dask: pip install distributed.") from None
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError):

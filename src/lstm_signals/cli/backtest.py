@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ..forecasting.networks import WORKER
 from ..forecasting.table import settings_in_force
 from ..prices import folder_name, sources
 from ..reporting import folder
@@ -22,6 +23,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     loaders = sources(settings)
     if len(loaders) > 1:
         return universe.backtest(loaders, settings, options.out)
+    preload(settings)
     (load,) = loaders.values()
     bars = load()
     out = options.out or Path("reports", folder_name(bars.attrs["name"]))
@@ -31,9 +33,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if holdout := settings_in_force({"": bars}, settings).holdout:
         say(f"Fitting once, on the bars before {holdout}.")
 
-    preload(settings)
     with progress_bar("Training", settings.epochs) as progress:
         result = run_backtest(bars, settings, progress=progress)
+    WORKER.stop()  # its memory is free for the pages
     result.save(out)
     print_result(result, Console())
     print(f"Report: {out / 'report.html'}" if settings.html else f"Run folder: {out}")
