@@ -10,13 +10,13 @@ import contextlib
 import importlib
 import json
 import os
-import queue
 import signal
 import struct
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -112,21 +112,20 @@ def _serve(module: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     incoming, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log
-    requests: queue.SimpleQueue[tuple[dict[str, Any], Arrays]] = queue.SimpleQueue()
-
-    def listen() -> None:
-        # On its own thread, so that the parent's end is noticed in the middle of a long call.
-        try:
-            while True:
-                requests.put(_receive(incoming))
-        finally:
-            os._exit(0)
-
-    threading.Thread(target=listen, daemon=True).start()
+    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     functions = importlib.import_module(module)
-    while True:
-        header, arrays = requests.get()
-        _send(answers, {}, getattr(functions, header["function"])(arrays, **header["options"]))
+    with contextlib.suppress(EOFError):
+        while True:
+            header, arrays = _receive(incoming)
+            _send(answers, {}, getattr(functions, header["function"])(arrays, **header["options"]))
+    os._exit(0)
+
+
+def _end_with(parent: int) -> None:
+    """Notice a killed parent in the middle of a long call. On Windows the call ends first."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ SAMPLE = 20
 _UNITS = {"mo": 30 * DAY, "wk": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "s": 1}
 
 
+@functools.lru_cache
 def seconds(interval: str) -> int:
     """The nominal length of a bar; a month counts as 30 days."""
     match = re.fullmatch(r"([1-9]\d*)(mo|wk|d|h|m|s)", interval)

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -117,3 +121,18 @@ def test_a_refreshed_download_keeps_past_forecasts_and_refits(fits, monkeypatch)
             tables.append(walk_forward(load_prices("X")).expected_return)
     assert (len(tables[1]), len(fits)) == (len(BARS), 9)
     pd.testing.assert_series_equal(tables[1][: len(tables[0])], tables[0], check_exact=True)
+
+
+def test_forecasts_made_bar_by_bar_are_kept_for_the_next_process(monkeypatch):
+    live = """
+import backtrader as bt, lstm_signals as ls
+from tests.series import random_bars
+cerebro = bt.Cerebro(preload=False)
+cerebro.adddata(ls.BarFeed(dataname=random_bars()))
+cerebro.addstrategy(ls.LSTMStrategy)
+cerebro.run()
+"""
+    subprocess.run([sys.executable, "-c", live], cwd=Path(__file__).parents[2], check=True)
+    expected = walk_forward(BARS, cache=False)
+    monkeypatch.setattr(WORKER, "start", lambda: pytest.fail("TensorFlow was asked for"))
+    pd.testing.assert_frame_equal(walk_forward(BARS), expected, check_exact=True)

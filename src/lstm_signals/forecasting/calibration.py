@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .streams import Delay, Smoother
+from .streams import Delay, Smoother, side_by_side
 
 TAIL = 0.05
 FIRST_WIDTH = 1.6
@@ -28,7 +28,7 @@ class Calibration:
 
         `realised` is the return that ends at each bar. The other arguments are NaN until forecasts begin.
         """
-        expected_then, volatility_then = self._forecasts(np.column_stack([expected, volatility])).T
+        expected_then, volatility_then = self._forecasts(side_by_side(expected, volatility)).T
         widths = []
         for error in ((realised - expected_then) / volatility_then).tolist():
             if error == error:
@@ -37,7 +37,7 @@ class Calibration:
                 self._below = max(0.1, self._below + step * ((error < -self._below) - TAIL))
                 self._above = max(0.1, self._above + step * ((error > self._above) - TAIL))
             widths.append((self._below, self._above))
-        below, above = np.transpose(widths) * volatility
+        below, above = np.array(widths).T * volatility
 
         rate = self._up_rate(np.where(np.isnan(realised), np.nan, realised > 0)[:, None])[:, 0]
         odds = rate / (1 - rate) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from .history import Bars, History
 from .linear import Linear
 from .record import LINES
 from .schedule import Schedule, resolve
+from .streams import side_by_side
 from .trust import Blend, Order, PoolDelay
 
 Progress = Callable[[int, int], None]
@@ -98,48 +100,48 @@ class WalkForward:
         assert self.settings.interval and self.settings.warm_up
         # Feeds stamp a daily bar with midnight or with the session's end; only its date matters.
         unit = 1 if intervals.is_intraday(self.settings.interval) else intervals.DAY
-        present = [number for number, bars in enumerate(new) if len(bars.times)]
+        counts = [len(bars.times) for bars in new]
+        present = [number for number, count in enumerate(counts) if count]
         times = np.concatenate([bars.times // unit * unit for bars in new])
         close = np.concatenate([bars.values[:, 3] for bars in new])
-        series = np.repeat(np.arange(len(new)), [len(bars.times) for bars in new])
-        ends = np.cumsum([len(bars.times) for bars in new])
-        spans = [slice(end - len(bars.times), end) for end, bars in zip(ends, new, strict=True)]
-        rows = np.concatenate([len(self.histories[n].times) + np.arange(len(new[n].times)) for n in present])
+        series = np.arange(len(new)).repeat(counts)
+        spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+        rows = np.concatenate([len(self.histories[n].times) + np.arange(counts[n]) for n in present])
         parts = [self.histories[n].extend(Bars(times[spans[n]], new[n].values)) for n in present]
         linear = Linear(*map(np.concatenate, zip(*parts, strict=True)))
 
         result = self._blank(len(times))
-        result.no_network[:] = np.column_stack([linear.drift, linear.volatility])
+        result.no_network[:] = side_by_side(linear.drift, linear.volatility)
         raw, trust, volatility = np.full((3, len(times)), np.nan)
-        due = np.flatnonzero((rows >= self.settings.warm_up - 1) & (times >= self._schedule.start))
+        (due,) = ((rows >= self.settings.warm_up - 1) & (times >= self._schedule.start)).nonzero()
         if len(due):
-            due = due[np.argsort(times[due], kind="stable")]
-            result.outputs[due] = self._run_networks(times[due], series[due], rows[due], progress)
-            members = self.member_returns(result.outputs[due], close[due], result.no_network[due])
-            _, firsts, moments = np.unique(times[due], return_index=True, return_inverse=True)
-            order = Order([np.flatnonzero(series[due] == n) for n in range(len(new))], firsts, moments)
+            due = due[times[due].argsort(kind="stable")]
+            times, series, plain = times[due], series[due], result.no_network[due]
+            order = Order.of(times, series, len(new))
+            outputs = result.outputs[due] = self._run_networks(order, times, series, rows[due], progress)
+            members = self.member_returns(outputs, close[due], plain)
             raw[due], trust[due], volatility[due] = self._blend(
-                order, members, result.outputs[due], result.no_network[due], linear.surprise[due]
+                order, members, outputs, plain, linear.surprise[due]
             )
 
         expected = trust * raw + (1 - trust) * linear.drift
-        lower, upper, prob_up = np.empty((3, len(times)))
+        lower, upper, prob_up = np.empty((3, len(close)))
         for n in present:
             own = spans[n]
             lower[own], upper[own], prob_up[own] = self._calibrations[n](
                 expected[own], linear.drift[own], volatility[own], linear.realised[own]
             )
         forecast, lower, upper = close * np.exp([expected, lower, upper])
-        result.lines[:] = np.column_stack([forecast, expected, raw, trust, volatility, lower, upper, prob_up])
+        result.lines[:] = side_by_side(forecast, expected, raw, trust, volatility, lower, upper, prob_up)
         return [Rows(*(column[span] for column in result)) for span in spans]
 
     def _run_networks(
-        self, times: np.ndarray, series: np.ndarray, rows: np.ndarray, progress: Progress | None
+        self, order: Order, times: np.ndarray, series: np.ndarray, rows: np.ndarray, progress: Progress | None
     ) -> np.ndarray:
         """Walk through time: refit at each boundary, then forecast the bars up to the next."""
-        refits = self._schedule.refits(np.unique(times))
+        refits = self._schedule.refits(times[order.firsts])
         epochs = self.settings.epochs or 1
-        edges = [0, *np.searchsorted(times, [time for time, _ in refits]), len(times)]
+        edges = [0, *(int(times.searchsorted(time)) for time, _ in refits), len(times)]
         outputs = []
 
         def report(fits: int, epoch: int = 0) -> None:
@@ -160,10 +162,9 @@ class WalkForward:
 
     def _windows(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
         windows = np.empty((len(rows), self.settings.window, self.ensemble.shape.inputs), np.float32)
-        for number in np.unique(series):
-            windows[series == number] = self.histories[number].windows(
-                rows[series == number], self.settings.window
-            )
+        for number in set(series.tolist()):
+            own = series == number
+            windows[own] = self.histories[number].windows(rows[own], self.settings.window)
         return windows
 
     def _blend(

@@ -49,7 +49,7 @@ class Ensemble:
         self.refits = Tape(dtype=object)
         self._settings, self._histories = settings, histories
         self._cache = Cache() if settings.cache else NoCache()
-        self._served = 0
+        self._served, self._block = 0, ""
         self._memory = _Recent()
         self._locks: contextlib.ExitStack | None = None
         self._locked = False
@@ -97,31 +97,31 @@ class Ensemble:
 
     def _memoised(self, block: int, windows: np.ndarray, on_epoch: OnEpoch) -> np.ndarray:
         """Outputs are remembered by their window's hash, so a changed bar can never meet an old answer."""
-        key = digest(self.latest.key, block)
+        refit = self.latest
+        key = f"{refit.key}-{block}"
         hashes = np.frombuffer(b"".join(hashlib.sha256(window).digest()[:8] for window in windows), np.int64)
 
         def lacks(memo: Arrays | None) -> np.ndarray:
-            return (
-                np.ones(len(hashes), bool)
-                if memo is None
-                else ~(hashes[:, None] == memo["hashes"]).any(axis=1)
-            )
+            return (hashes[:, None] != (memo["hashes"] if memo else hashes[:0])).all(axis=1)
 
-        memo = self._memory.get(key)
-        if lacks(memo).any():
+        if key != self._block:
+            self._cache.flush(self._block)
+        self._block, memo = key, self._memory.get(key)
+        live = bool(memo and self._memory.get(refit.key))  # then the disk costs more than it saves
+        if not live and lacks(memo).any():
             memo = self._cache.get(key) or memo
-        if lacks(memo).any() and self._take_lock():
-            memo = self._cache.get(key) or memo
+            if lacks(memo).any() and self._take_lock():
+                memo = self._cache.get(key) or memo
         if (missing := lacks(memo)).any():
             state = self.state(on_epoch)
             found = {"hashes": hashes[missing], "outputs": self._predict(state, windows[missing])}
             if memo:
                 found = {name: np.concatenate([memo[name][-4 * BLOCK :], new]) for name, new in found.items()}
             memo = found | {name: state[name] for name in _NOTES}
-            self._cache.put(key, memo)
+            (self._cache.put_later if live else self._cache.put)(key, memo)
         assert memo
         self._memory.put(key, memo)
-        self.latest.notes.update({name: memo[name] for name in _NOTES})
+        refit.notes.update({name: memo[name] for name in _NOTES})
         return memo["outputs"][(hashes[:, None] == memo["hashes"]).argmax(axis=1)]
 
     def state(self, on_epoch: OnEpoch = None) -> Arrays:

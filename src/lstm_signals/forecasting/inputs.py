@@ -7,7 +7,7 @@ import numpy as np
 from ..settings import Settings
 from .linear import Linear
 from .moves import Moves
-from .streams import Delay, Smoother
+from .streams import Delay, Smoother, zero_if_nan
 
 LAGS = 10
 LIMIT = 4
@@ -30,7 +30,7 @@ class TrailingInputs:
     def __call__(self, bars: np.ndarray, moves: Moves, linear: Linear) -> tuple[np.ndarray, np.ndarray]:
         """Each bar's inputs, and the label that it settles: that of the bar `horizon` earlier."""
         expected = self._volatility(linear.volatility) / np.sqrt(self.horizon)
-        change, gap = np.nan_to_num([moves.change / expected, moves.gap / expected]).clip(-LIMIT, LIMIT)
+        change, gap = zero_if_nan(np.array([moves.change, moves.gap]) / expected).clip(-LIMIT, LIMIT)
         # An LSTM could remember the last returns, but from a few thousand noisy bars it seldom learns to.
         lags = self._lags.windows(change)
         sizes = (np.abs(lags) - 0.78) / 0.62  # about the mean and spread of a return's size

@@ -10,7 +10,7 @@ from .. import intervals
 from .moves import Moves
 from .regression import GammaRegression
 from .seasons import Anniversary, Season
-from .streams import Delay, Smoother
+from .streams import Delay, Smoother, side_by_side
 
 YEAR = 365.25 * intervals.DAY
 DRIFT_DOUBT_YEARS = 8
@@ -51,7 +51,7 @@ class Linear(NamedTuple):
 
 
 class LinearModel:
-    """Corsi's (2009) cascade of memories, in logs, with leverage, volume and calendar terms."""
+    """Corsi's cascade of memories, in logs, with leverage, volume and calendar terms."""
 
     def __init__(self, interval: str, horizon: int) -> None:
         bar_seconds, self._horizon = intervals.seconds(interval), horizon
@@ -66,7 +66,7 @@ class LinearModel:
     def __call__(self, times: np.ndarray, moves: Moves) -> Linear:
         size, change, absolute = moves.size, moves.change, np.abs(moves.change)
         long_run = [size, absolute, size**2, change**2, change]
-        means = self._means(np.column_stack([*[size] * 5, *[absolute] * 2, *[change] * 2, *long_run]))
+        means = self._means(side_by_side(*[size] * 5, *[absolute] * 2, *[change] * 2, *long_run))
         sizes, changes, trends = means[:, :5], means[:, 5:7], means[:, 7:9]
         long_size, long_change = means[:, 9:11].T + 1e-8
         size_square, change_square, mean_return = means[:, 11:].T
@@ -75,9 +75,9 @@ class LinearModel:
 
         # The bar's size is a less noisy measure of its variance than the squared change alone.
         variance = (change**2 + size**2 * change_square / (size_square + 1e-20)) / 2
-        outcomes = self._outcomes.windows(np.column_stack([change, variance]))
-        realised, variance = outcomes[:, :, 0].sum(axis=1), outcomes[:, :, 1].mean(axis=1)
-        recent_then, long_then = self._levels(np.column_stack([recent_change, long_change])).T
+        outcomes = self._outcomes.windows(side_by_side(change, variance))
+        realised, variance = outcomes[:, :, 0].sum(axis=1), outcomes[:, :, 1].sum(axis=1) / self._horizon
+        recent_then, long_then = self._levels(side_by_side(recent_change, long_change)).T
 
         regressors = np.column_stack(
             [
@@ -97,6 +97,6 @@ class LinearModel:
             self._first_time = int(times[0])
         years = (times - self._first_time) / YEAR
         drift = self._horizon * mean_return * years / (years + DRIFT_DOUBT_YEARS)
-        drift_then, volatility_then = self._forecasts(np.column_stack([drift, volatility])).T
+        drift_then, volatility_then = self._forecasts(side_by_side(drift, volatility)).T
         surprise = ((realised - drift_then) / volatility_then).clip(-LARGEST_SURPRISE, LARGEST_SURPRISE)
         return Linear(drift, volatility, realised, surprise, regressors[:, _REGIME])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .streams import Delay, Smoother
+from .streams import Delay, Smoother, side_by_side, zero_if_nan
 
 DECIMALS = 8
 """Ratios are rounded, so that a history rescaled by a split or a dividend is the same history."""
@@ -48,10 +48,10 @@ class MoveReader:
 
         # The usual move is a mean of fourth roots, which the outlier itself can hardly raise.
         roots = np.sqrt(np.sqrt(np.where(change == 0, np.nan, np.abs(change))))
-        usual, usual_volume = self._usual(np.column_stack([roots, volume])).T
+        usual, usual_volume = self._usual(side_by_side(roots, volume)).T
         cap = OUTLIER * np.square(np.square(usual))
         # The way back from an outlier shows that it was a bad tick, and is no second shock.
         outlier = self._previous_outlier(np.where(np.abs(exact) > cap, exact, np.nan))
         size = np.where(np.abs(exact + outlier) < 0.2 * np.abs(outlier), np.nan, size)
         change, gap, size = np.minimum(np.maximum([change, gap, size], -cap), cap)
-        return Moves(exact, change, gap, size, np.nan_to_num(volume - usual_volume).clip(-2, 2))
+        return Moves(exact, change, gap, size, zero_if_nan(volume - usual_volume).clip(-2, 2))

@@ -53,7 +53,7 @@ class Schedule:
             periods = (times // intervals.DAY + 3) // 7  # day 0 was a Thursday
         else:
             periods = (self._seen + np.arange(len(times))) // int(self._refit or 1)
-        starts = times[np.diff(periods, prepend=self._period) != 0].tolist()
+        starts = times[periods != np.concatenate([[self._period], periods[:-1]])].tolist()
         self._period, self._seen = periods[-1], self._seen + len(times)
         return [(time, time if self._holdout is None else self._holdout) for time in starts]
 

@@ -9,6 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 
+def side_by_side(*columns: np.ndarray) -> np.ndarray:
+    """As `np.column_stack`, at a fraction of its overhead, which a live bar pays in full."""
+    return np.array(columns).T.copy()
+
+
+def zero_if_nan(values: np.ndarray) -> np.ndarray:
+    """Likewise for `np.nan_to_num`."""
+    return np.where(np.isnan(values), 0, values)
+
+
 class Tape:
     """An array that grows at the end, at constant cost per row."""
 
@@ -70,12 +80,12 @@ class Smoother:
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The means after each row of `values`."""
         seen = np.isfinite(values)
-        counts = self.count + np.cumsum(seen, axis=0)
-        rate = seen / np.minimum(np.maximum(counts, 1), self._memory)
-        means, mean = rate * np.where(seen, values, 0), self.mean
-        for row, keep in zip(means, 1 - rate, strict=True):
-            row += keep * mean
-            mean = row
+        weights = seen.astype(float)  # on a row or two, numpy is slowest at mixing types
+        counts = self.count + np.add.accumulate(weights)
+        rate = weights / np.minimum(np.maximum(counts, 1.0), self._memory)
+        means, keep, mean = rate * np.where(seen, values, 0.0), 1.0 - rate, self.mean
+        for number in range(len(means)):
+            mean = means[number] = means[number] + keep[number] * mean
         if len(means):
-            self.mean, self.count = mean.copy(), counts[-1].copy()
+            self.mean, self.count = mean, counts[-1].copy()
         return means

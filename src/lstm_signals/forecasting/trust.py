@@ -25,6 +25,13 @@ class Order(NamedTuple):
     firsts: np.ndarray  # for each distinct time, the place of its first row
     moments: np.ndarray  # for each row, the number of its time
 
+    @classmethod
+    def of(cls, times: np.ndarray, series: np.ndarray, count: int) -> Order:
+        """For rows at ascending `times`, each of one of `count` series."""
+        is_first = np.concatenate([[True], times[1:] != times[:-1]])
+        rows_of = [(series == number).nonzero()[0] for number in range(count)]
+        return cls(rows_of, is_first.nonzero()[0], is_first.cumsum() - 1)
+
 
 class PoolDelay:
     """A `Delay` for each series, applied to merged rows."""
@@ -33,6 +40,8 @@ class PoolDelay:
         self._delays = [Delay(bars, width) for _ in range(series)]
 
     def __call__(self, order: Order, values: np.ndarray) -> np.ndarray:
+        if len(self._delays) == 1:
+            return self._delays[0](values)
         earlier = np.empty(values.shape)
         for delay, rows in zip(self._delays, order.rows_of, strict=True):
             earlier[rows] = delay(values[rows])
@@ -50,16 +59,16 @@ class _Record:
         self._means, self._before = Smoother(np.full(3 * width, memory)), Delay(1, 3 * width, fill=0)
         self._memory, self._horizon, self._seen = memory, horizon, 0
 
-    def __call__(self, order: Order, forecasts: np.ndarray, outcomes: np.ndarray) -> list[np.ndarray]:
+    def __call__(self, order: Order, forecasts: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
         """Sums of forecast × outcome, of forecast², and of the first's square, by time."""
         made = self._forecasts(order, forecasts)
-        terms = np.column_stack([made * outcomes[:, None], made**2])
+        terms = np.concatenate([made * outcomes[:, None], made**2], 1)
         terms = np.add.reduceat(np.where(np.isfinite(terms[:, :1]), terms, 0), order.firsts)
-        means = self._before(self._means(np.column_stack([terms, terms[:, : made.shape[1]] ** 2])))
+        means = self._before(self._means(np.concatenate([terms, terms[:, : made.shape[1]] ** 2], 1)))
         # Outcomes that overlap are not separate evidence.
         count = np.minimum(self._seen + np.arange(len(means)), self._memory) / self._horizon
         self._seen += len(means)
-        return np.hsplit((means * count[:, None])[order.moments], 3)
+        return (means * count[:, None])[order.moments].reshape(len(outcomes), 3, -1).swapaxes(0, 1)
 
     def earned(self) -> tuple[int, list[float]]:
         return self._seen, self._means.mean.tolist()
@@ -87,6 +96,6 @@ class Blend:
         weights = np.exp(likelihood - likelihood.max(axis=1, keepdims=True))
         blend = (weights * members).sum(axis=1) / weights.sum(axis=1)
 
-        product, square, variance = (sums[:, 0] for sums in self._blend(order, blend[:, None], outcomes))
+        product, square, variance = self._blend(order, blend[:, None], outcomes)[:, :, 0]
         slope, t = product / (square + 1e-30), product / np.sqrt(variance + 1e-30)
         return blend, slope.clip(0, 1) * (1 + np.tanh(t - EVEN_ODDS_T)) / 2 + 0.0

@@ -76,7 +76,7 @@ class Stream:
                 f"LSTMForecast got {close[wrong][0]:g} on {_date(bars.times[wrong][0])}; it forecasts "
                 "log returns, so the series must stay above zero. Pass any other line as an extra input."
             )
-        if (wrong := np.diff(stamps, prepend=self._last_stamp) < 0).any():
+        if (wrong := stamps < np.concatenate([[self._last_stamp], stamps[:-1]])).any():
             raise InputError(
                 f"The feed goes back in time, to {_date(stamps[wrong][0])}. Sort its bars oldest first."
             )
