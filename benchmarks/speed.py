@@ -104,18 +104,21 @@ def sizes(options):
         "forecast": [*COMMAND, "forecast", "--csv"],
         "prices": [*COMMAND, "prices", "--csv"],
         "audit --cuts 1": [*COMMAND, "audit", "--cuts", "1", "--csv"],
-        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", "--csv"],
+        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", "--cutoff", "CUTOFF", "--csv"],
         "walk_forward, cold": ["-c", LOAD + "ls.walk_forward(bars, cache=False)"],
         "run_backtest": ["-c", LOAD + "ls.run_backtest(bars).summary"],
         "indicator": [script("once.py", mode="", **once)],
         "indicator, preload=False": [script("next.py", mode="preload=False", **once)],
     }
+    values = {}
     for count in options.bars:
         bars, _ = planted_bars(count=count, freq="B" if count < 10_000 else "5min")
         bars.to_csv(f"{count}.csv")
+        values[count] = {"CUTOFF": bars.index[count * 4 // 5].date()}
     for name, arguments in doors.items():
         if not options.only or any(name.startswith(start) for start in options.only):
-            cells = [measure([*arguments, f"{count}.csv"], "home") for count in options.bars]
+            lines = ([*(values[n].get(word, word) for word in arguments), f"{n}.csv"] for n in options.bars)
+            cells = [measure(line, "home") for line in lines]
             print(f"| {name} |", " | ".join(f"{s:.1f} s, {gb:.1f} GB" for s, gb in cells), "|", flush=True)
 
 
