@@ -109,10 +109,9 @@ def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
 
 
 def _serve(module: str) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+    follow_parent()
     incoming, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log
-    threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     functions = importlib.import_module(module)
     with contextlib.suppress(EOFError):
         while True:
@@ -121,11 +120,20 @@ def _serve(module: str) -> None:
     os._exit(0)
 
 
-def _end_with(parent: int) -> None:
-    """Notice a killed parent in the middle of a long call. On Windows the call ends first."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(0)
+def follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even in the middle of a long call.
+
+    Windows does not report a parent's end this way. There a child ends when it next reads its pipe.
+    """
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = os.getppid()
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":

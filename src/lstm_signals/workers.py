@@ -8,14 +8,11 @@ from __future__ import annotations
 
 import contextlib
 import logging
-import os
-import signal
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
 from typing import TypeVar
 
+from .child import follow_parent
 from .errors import InputError, LSTMSignalsError
 from .settings import Settings
 
@@ -97,24 +94,12 @@ def _processes(wanted: int | None, tasks: int) -> Iterator[Executor | None]:
         yield None
         return
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(max(1, cores // count)))
-    executor = loky.ProcessPoolExecutor(count, initializer=_follow_parent, env=threads)
+    unlimited = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or it would warn that a large portfolio is a leak
+    executor = loky.ProcessPoolExecutor(count, initializer=follow_parent, env=threads | unlimited)
     try:
         yield executor
     finally:
         executor.shutdown(kill_workers=True)
-
-
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, however that happens."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = os.getppid()
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextlib.contextmanager
