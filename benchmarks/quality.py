@@ -17,7 +17,7 @@ from lstm_signals.trading.rule import baseline_weights, rule_weights
 from lstm_signals.trading.simulation import trade_weights
 
 HALVES = {"all": slice(None), "choosing": slice(0, None, 2), "confirming": slice(1, None, 2)}
-SIGNAL_TARGETS = {"linear": 0.9, "nonlinear": 0.75, "extra input": 0.85, "reversal": 0.5}
+SIGNAL_TARGETS = {"linear": 0.9, "nonlinear": 0.75, "extra input": 0.85, "reversal": 0.5, "product": 0.75}
 
 
 def show(what, measured, target, met):

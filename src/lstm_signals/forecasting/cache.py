@@ -130,8 +130,9 @@ _UNWRITTEN: dict[tuple[Path, str], tuple[Cache, Arrays]] = {}
 
 @atexit.register
 def _flush_all() -> None:
-    for (_, key), (cache, _) in list(_UNWRITTEN.items()):
-        cache.flush(key)
+    for (folder, key), (cache, _) in list(_UNWRITTEN.items()):
+        if folder.is_dir():  # a temporary one that has been removed stays so
+            cache.flush(key)
 
 
 def _checksum(key: str, body: bytes) -> bytes:
