@@ -98,13 +98,14 @@ def targets(options):
 
 def sizes(options):
     once = {"indicator": LSTM, "add": "addstrategy(Mine)"}
+    free = ["--commission-bps", "0", "--slippage-bps", "0"]  # or no trial would trade the short bars
     doors = {  # the first finds the cache empty, and the others find it full
         "backtest, cold": [*COMMAND, "backtest", "--csv"],
         "backtest --no-html": [*COMMAND, "backtest", "--no-html", "--csv"],
         "forecast": [*COMMAND, "forecast", "--csv"],
         "prices": [*COMMAND, "prices", "--csv"],
         "audit --cuts 1": [*COMMAND, "audit", "--cuts", "1", "--csv"],
-        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", "--cutoff", "CUTOFF", "--csv"],
+        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", *free, "--cutoff", "CUTOFF", "--csv"],
         "walk_forward, cold": ["-c", LOAD + "ls.walk_forward(bars, cache=False)"],
         "run_backtest": ["-c", LOAD + "ls.run_backtest(bars).summary"],
         "indicator": [script("once.py", mode="", **once)],
@@ -115,6 +116,8 @@ def sizes(options):
         bars, _ = planted_bars(count=count, freq="B" if count < 10_000 else "5min")
         bars.to_csv(f"{count}.csv")
         values[count] = {"CUTOFF": bars.index[count * 4 // 5].date()}
+        if options.only and not "backtest, cold".startswith(tuple(options.only)):  # fill the cache untimed
+            measure([*doors["forecast"], f"{count}.csv"], "home")
     for name, arguments in doors.items():
         if not options.only or any(name.startswith(start) for start in options.only):
             lines = ([*(values[n].get(word, word) for word in arguments), f"{n}.csv"] for n in options.bars)
