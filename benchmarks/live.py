@@ -11,7 +11,7 @@ from planted import planted_bars
 from lstm_signals import BarFeed, LSTMForecast, Settings
 from lstm_signals.forecasting.inputs import TrailingInputs
 from lstm_signals.forecasting.layers import Architecture
-from lstm_signals.forecasting.networks import WORKER
+from lstm_signals.forecasting.models.lstm.process import WORKER
 
 
 def megabytes(process=None):

@@ -25,10 +25,10 @@ def test_choosing_a_schedule_clears_the_presets():
     ("values", "message"),
     [
         ({"warmup": 3}, "Did you mean 'warm_up'"),
-        ({"cash": float("nan")}, "--cash cannot be nan"),
+        ({"cash": float("nan")}, "cash cannot be nan"),
         ({"layers": ["dense:4", "lstm:4"]}, "LSTM layers come first"),
         ({"refit": "week", "holdout": "2020-01-01"}, "not both"),
-        ({"patience": 3}, "needs --validation-fraction"),
+        ({"patience": 3}, "needs validation_fraction"),
     ],
 )
 def test_a_bad_setting_is_named(values, message):

@@ -10,8 +10,8 @@ import pandas as pd
 
 from .errors import InputError
 from .forecasting.engine import WalkForward
+from .forecasting.forecasts import LINES
 from .forecasting.history import Bars
-from .forecasting.record import LINES
 from .forecasting.table import forecast_pool, settings_in_force, to_arrays
 from .settings import Settings
 from .trading.feed import Known

@@ -10,10 +10,10 @@ import pandas as pd
 
 from .errors import InputError
 from .evaluation.run import Run
-from .forecasting.baselines import baseline_forecasts
+from .forecasting.baseline.averages import baseline_forecasts
 from .forecasting.engine import Progress
+from .forecasting.forecasts import Forecasts
 from .forecasting.outside import Outside, outside_forecasts
-from .forecasting.record import Forecasts
 from .forecasting.table import forecast, settings_in_force
 from .prices import as_bars
 from .reporting.result import Result

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from lstm_signals import load_prices, run_backtest
-from lstm_signals.forecasting.record import LINES
+from lstm_signals.forecasting.forecasts import LINES
 from lstm_signals.prices import yahoo as download
 from tests.fake_yahoo import NO_NETWORK, fake_yahoo
 from tests.series import random_bars

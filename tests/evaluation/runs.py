@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from lstm_signals.evaluation.run import Run
-from lstm_signals.forecasting.baselines import baseline_forecasts
-from lstm_signals.forecasting.record import Forecasts
+from lstm_signals.forecasting.baseline.averages import baseline_forecasts
+from lstm_signals.forecasting.forecasts import Forecasts
 from lstm_signals.settings import Settings
 from lstm_signals.trading.ledger import Ledger
 

@@ -9,7 +9,7 @@ import pytest
 from lstm_signals import LSTMSignalsError, load_prices, run_backtest, walk_forward
 from lstm_signals.forecasting import training
 from lstm_signals.forecasting.cache import Cache
-from lstm_signals.forecasting.networks import WORKER
+from lstm_signals.forecasting.models.lstm.process import WORKER
 from lstm_signals.prices import yahoo
 from tests.fake_yahoo import fake_yahoo
 from tests.series import random_bars

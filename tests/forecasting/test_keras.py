@@ -10,8 +10,9 @@ import tensorflow as tf
 from keras.layers import LSTM, Dense, Dropout
 
 from lstm_signals import InputError, Settings, run_backtest, walk_forward
-from lstm_signals.forecasting import network, networks
+from lstm_signals.forecasting import network
 from lstm_signals.forecasting.layers import Architecture
+from lstm_signals.forecasting.models.lstm import process as networks
 from tests.series import predictable_bars, random_bars
 
 
@@ -134,7 +135,7 @@ def test_a_saved_model_forecasts_without_training_and_only_on_new_bars(saved, fi
     ):
         with pytest.raises(InputError, match="trained on the bars before"):
             run_backtest(bars, model=folder, **changes)
-    with pytest.raises(InputError, match="needs --window 15"):
+    with pytest.raises(InputError, match="needs window 15"):
         walk_forward(BARS, model=folder, window=3)
 
 
@@ -149,7 +150,7 @@ def test_a_saved_ensemble_keeps_the_trust_it_had_earned(tmp_path):
 
 def test_a_changed_or_foreign_file_is_refused(saved, tmp_path):
     (tmp_path / "network_1.keras").write_bytes(b"mine")
-    with pytest.raises(InputError, match="not from --save-model"):
+    with pytest.raises(InputError, match="not from save_model"):
         walk_forward(BARS, save_model=tmp_path)
     (tmp_path / "model.json").write_bytes((saved[0] / "model.json").read_bytes())
     with pytest.raises(InputError, match="has changed"):

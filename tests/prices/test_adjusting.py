@@ -48,9 +48,9 @@ def test_a_dividend_scales_prices_unless_only_splits_are_wanted(load):
 def test_an_unmarked_split_is_asked_about(load, ratio, answer):
     content = as_traded(ratio).to_csv()
     for doubtful in (content, as_traded(ratio)["close"].to_csv()):
-        with pytest.raises(InputError, match=f"--stock-splits 2015-02-02={answer};"):
+        with pytest.raises(InputError, match=f"stock_splits 2015-02-02={answer};"):
             load(doubtful)
-    with pytest.raises(InputError, match="--stock-splits"):
+    with pytest.raises(InputError, match="stock_splits"):
         load(content, stock_splits="2015-01-26=2")
     assert_true(load(content, stock_splits=f"2015-02-02={answer}"))
     assert largest_moves(load(content, stock_splits="none")).index[0] == DAY

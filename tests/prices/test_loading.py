@@ -25,7 +25,7 @@ def test_a_table_of_many_tickers_gives_each(tmp_path, table):
     expected = {"AAA": digest(A), "BBB": digest(B)}
     assert loaded(sources(Settings(csv=path))) == loaded(split_frame(table, Settings())) == expected
     assert digest(load_prices("bbb", csv=path)) == digest(B)
-    with pytest.raises(InputError, match=r"AAA, BBB.*--ticker"):
+    with pytest.raises(InputError, match=r"AAA, BBB.*ticker"):
         load_prices(table)
     with pytest.raises(InputError, match="no CCC"):
         load_prices("CCC", csv=path)
@@ -123,7 +123,7 @@ def test_real_files_load_or_name_their_flag(data):
                 assert len(loader()) > 200
             except InputError as error:
                 stopped[name] = str(error)
-    assert "--duplicates" in stopped.pop("cryptodatadownload_BTCUSDT_d")
+    assert " duplicates" in stopped.pop("cryptodatadownload_BTCUSDT_d")
     assert "2000-03-20=2" in stopped.pop("unadjusted_split_alphavantage_QQQ")
     assert "2024-10-28=2" in stopped.pop("nse_india_RELIANCE")
     assert "2008-11-27=1:2 2008-11-28=2" in stopped.pop("yahoo_web_nulls_RELIANCE.NS")

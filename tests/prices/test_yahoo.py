@@ -54,7 +54,7 @@ def test_a_download_is_kept_and_reused(yahoo, symbol):
     ("fault", "kind", "message", "pauses"),
     [
         (fake.NOT_FOUND, InputError, "does not know", []),
-        (fake.NO_NETWORK, DownloadError, "no network.*--csv.*--demo", [1, 2]),
+        (fake.NO_NETWORK, DownloadError, "no network.* csv.* demo", [1, 2]),
         (fake.RATE_LIMIT, DownloadError, "limiting", [1, 2]),
         (fake.BLANK, DownloadError, "unreadable", [1, 2]),
         (fake.MAINTENANCE, DownloadError, "is down", [1, 2]),
@@ -127,7 +127,7 @@ def test_an_old_snapshot_serves_when_yahoo_cannot(yahoo, stored):
 
 def test_a_damaged_snapshot_is_downloaded_again(yahoo, stored, home):
     next(home.glob("snapshots/*.parquet")).write_bytes(b"PAR1")
-    with pytest.raises(InputError, match="--offline"):
+    with pytest.raises(InputError, match=" offline"):
         load_prices("ACME", offline=True)
     assert "unreadable" in load_prices("ACME").attrs["repairs"][0]
 

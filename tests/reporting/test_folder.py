@@ -75,7 +75,7 @@ def test_checking_refuses_a_file_and_creates_nothing(tmp_path):
     (tmp_path / "file").touch()
     folder.check(tmp_path / "new" / "run")
     for place in ("file", "file/run"):
-        with pytest.raises(InputError, match="--out"):
+        with pytest.raises(InputError, match="another out"):
             folder.check(tmp_path / place)
     assert list(tree(tmp_path)) == [Path("file")]
 

@@ -21,7 +21,7 @@ from lstm_signals import (
     run_backtest,
     walk_forward,
 )
-from lstm_signals.forecasting.record import LINES
+from lstm_signals.forecasting.forecasts import LINES
 from tests.series import predictable_bars, random_bars, scrambled_after
 
 BARS = predictable_bars(400)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from lstm_signals import BarFeed, LSTMPortfolio, Settings, make_broker
-from lstm_signals.forecasting.record import LINES
+from lstm_signals.forecasting.forecasts import LINES
 from lstm_signals.forecasting.table import settings_in_force
 from lstm_signals.trading.allocation import top_weights
 from lstm_signals.trading.feed import Known

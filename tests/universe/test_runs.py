@@ -111,7 +111,7 @@ def test_the_latest_pooled_forecasts_are_those_of_the_backtest(prices, capsys):
 @pytest.mark.parametrize(
     ("frames", "changes", "message"),
     [
-        (FRAMES, {"save_model": "model"}, "Add --pooled"),
+        (FRAMES, {"save_model": "model"}, "Add pooled"),
         (FRAMES, {"forecasts": "mine.csv"}, "one series"),
         (FRAMES, {"tearsheets": "raw_sign"}, "the strategies are"),
         (FRAMES, {"scheduler": "no such://address"}, "No Dask scheduler"),

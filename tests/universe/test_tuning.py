@@ -93,7 +93,7 @@ def test_the_command_tunes_a_portfolio(tmp_path, capsys):
         ({"cutoff": "2030-01-01"}, "no bars after"),
         ({"cutoff": "2015-01-20"}, "Before the cut-off"),
         ({"trials": 0}, "from 1 to"),
-        ({"strategy": "mine.py"}, "Leave out --strategy"),
+        ({"strategy": "mine.py"}, "Leave out strategy"),
         ({"commission_bps": 9}, "other bars or settings"),
     ],
 )

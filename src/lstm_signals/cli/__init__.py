@@ -2,32 +2,74 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import io
 import os
 import sys
-from collections.abc import Sequence
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import Any, TextIO
 
-from ..errors import LSTMSignalsError
+from ..errors import IN_COMMAND, LSTMSignalsError
 from .options import parse
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    for stream in (sys.stdout, sys.stderr):
+    arguments = sys.argv[1:] if arguments is None else arguments
+    with _terminal():
+        try:
+            settings, options = parse(arguments)
+            return int(importlib.import_module(f"{__name__}.{options.command}").run(settings, options))
+        except KeyboardInterrupt:
+            print("Interrupted. Run the same command to carry on.", file=sys.stderr)
+            return 130
+        except Exception as error:
+            if "--debug" in arguments:
+                traceback.print_exc()
+            if isinstance(error, LSTMSignalsError | OSError):
+                print(f"Error: {error}", file=sys.stderr)
+            else:
+                print(f"Internal error: {error!r}. --debug shows where it arose.", file=sys.stderr)
+            return getattr(error, "exit_status", 1)
+
+
+@contextlib.contextmanager
+def _terminal() -> Iterator[None]:
+    token = IN_COMMAND.set(True)
+    out, err = _Outlet(sys.stdout), _Outlet(sys.stderr)
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):  # type: ignore[type-var]
+            yield
+    finally:
+        out.flush()
+        IN_COMMAND.reset(token)
+
+
+class _Outlet:
+    """A standard stream whose reader, such as `head`, may leave without ending the command's work."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a Windows console cannot show every ticker's name
-    try:
-        settings, options = parse(sys.argv[1:] if arguments is None else arguments)
-        status = importlib.import_module(f"{__name__}.{options.command}").run(settings, options)
-        sys.stdout.flush()
-        return int(status)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except (LSTMSignalsError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return getattr(error, "exit_status", 1)
-    except KeyboardInterrupt:
-        print("Interrupted. Run the same command to carry on.", file=sys.stderr)
-        return 130
+
+    def write(self, text: str) -> int:
+        with self._unless_closed():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._unless_closed():
+            self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    @contextlib.contextmanager
+    def _unless_closed(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())

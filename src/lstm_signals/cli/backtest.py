@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ..forecasting.networks import WORKER
+from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..prices import folder_name, sources
 from ..reporting import folder

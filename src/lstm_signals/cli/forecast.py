@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..errors import DownloadError
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import settings_in_force
 from ..prices import sources
 from ..settings import Settings

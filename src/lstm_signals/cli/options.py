@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 from pydantic.fields import FieldInfo
 
 from ..errors import InputError
-from ..settings import GROUPS, PriceSettings, Settings, as_settings
-from ..settings.base import Group, flag
+from ..settings import GROUPS, Settings, as_settings
+from ..settings.base import flag
+from ..settings.scopes import EVERYTHING, PRICES, REPORT, refuse_unused
 
 
 class Command(NamedTuple):
     summary: str
-    groups: Sequence[type[Group]]
+    settings: frozenset[str]  # those that it applies
     flags: dict[str, dict[str, Any]]
 
 
@@ -27,27 +28,44 @@ def _switch(meaning: str) -> dict[str, Any]:
 
 
 _OUT = {"type": Path, "metavar": "DIR", "help": "Folder to write. Default: one under reports/."}
+_FILE = {"type": Path, "metavar": "FILE"}
+_BASELINES = {"sma_cross", "ema_cross", "benchmark"}
 COMMANDS = {
     "backtest": Command(
-        "Forecast walk-forward, trade the forecasts, and write a report.", GROUPS, {"--out": _OUT}
+        "Forecast walk-forward, trade the forecasts, and write a report.", EVERYTHING, {"--out": _OUT}
     ),
     "forecast": Command(
-        "Print the latest forecast and target weight of each ticker.",
-        GROUPS,
+        "Print the latest forecast and target weight of each ticker, and the orders for an account.",
+        EVERYTHING - REPORT - _BASELINES,
         {
             "--json": _switch("Print a JSON list, with an object per ticker."),
-            "--allow-stale": _switch("Exit 0 even if Yahoo is down and an old snapshot had to do."),
+            "--allow-stale": _switch("Accept prices that are out of date, and give orders from them."),
+            "--holdings": _FILE | {"help": "The account's ticker and shares. With --cash, gives orders."},
+            "--log": _FILE | {"help": "Append the forecasts to this file, for the score command."},
         },
     ),
-    "prices": Command("Print the clean bars as CSV, and the repairs on standard error.", [PriceSettings], {}),
+    "score": Command(
+        "Score a log of forecasts against what followed, and against the backtest.",
+        EVERYTHING - REPORT - _BASELINES,
+        {
+            "log": _FILE | {"help": "A file that forecast --log wrote."},
+            "--json": _switch("Print the scores as JSON."),
+        },
+    ),
+    "compare": Command(
+        "Set run folders side by side, on their common dates.",
+        frozenset(),
+        {"folders": {"type": Path, "nargs": "+", "metavar": "FOLDER"}, "--out": _OUT},
+    ),
+    "prices": Command("Print the clean bars as CSV, and the repairs on standard error.", PRICES, {}),
     "audit": Command(
         "Check that no forecast or order depends on later bars. Exit 1 if one does.",
-        GROUPS,
+        EVERYTHING - REPORT - _BASELINES - {"save_model", "workers", "scheduler", "test_start"},
         {"--cuts": {"type": int, "default": 4, "metavar": "N", "help": "Dates to cut at. Default: 4."}},
     ),
     "tune": Command(
         "Search for better settings on the bars before a cut-off, and test the winner on the rest.",
-        GROUPS,
+        EVERYTHING - REPORT - _BASELINES - {"strategy", "param", "model", "save_model", "forecaster"},
         {
             "--cutoff": {
                 "required": True,
@@ -60,16 +78,21 @@ COMMANDS = {
     ),
     "cache": Command(
         "Show the cache of refits, or clear it. Price snapshots are never touched.",
-        [],
+        frozenset(),
         {"action": {"nargs": "?", "choices": ["show", "clear"], "default": "show"}},
     ),
 }
 _SOURCES = ("ticker", "csv", "demo")
 _METAVARS = {date: "DATE", Path: "FILE", dict: "NAME=VALUE", int: "N", float: "X"}
 _TEXTS = {
-    **dict.fromkeys(("model", "save_model"), "DIR"),
+    **dict.fromkeys(("model", "save_model", "pretrained"), "DIR"),
     **{"ticker": "T", "interval": "INTERVAL", "stock_splits": "DATE=RATIO", "layers": "LAYER"},
-    **{"strategy": "FILE.py[:Class]", "forecasts": "FILE", "scheduler": "ADDRESS"},
+    **{
+        "strategy": "FILE.py[:Class]",
+        "forecasts": "FILE",
+        "forecaster": "FILE.py:NAME",
+        "scheduler": "ADDRESS",
+    },
 }
 
 
@@ -86,7 +109,7 @@ def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
         text = command.summary
         usage = (
             f"lstm-signals {name} (--ticker T... | --csv FILE... | --demo) [flags]"
-            if command.groups
+            if command.settings and name != "score"
             else None
         )
         own = commands.add_parser(name, help=text, description=text, usage=usage, allow_abbrev=False)
@@ -94,6 +117,7 @@ def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
             _add_flags(own, command)
             own.set_defaults(command=name)
             options = own.parse_args(arguments[1:])
+            refuse_unused(vars(options), command.settings, name)
             return _settings(options), options
     parser.parse_args(arguments)  # prints the help, or says what is wrong
     raise InputError("The command comes first. See lstm-signals --help.")
@@ -111,12 +135,13 @@ def _settings(options: argparse.Namespace) -> Settings:
 def _add_flags(parser: argparse.ArgumentParser, command: Command) -> None:
     for name, how in command.flags.items():
         parser.add_argument(name, **how)
-    if command.groups:
+    parser.add_argument("--debug", **_switch("Show the whole traceback of an error, from any process."))
+    if command.settings:
         parser.add_argument("--config", metavar="FILE", help="TOML file of settings. Flags override it.")
-    for group in command.groups:
+    for group in GROUPS:
         section = parser.add_argument_group(group.__doc__)
         for name, field in group.model_fields.items():
-            meaning = describe(field).replace("%", "%%")
+            meaning = describe(field).replace("%", "%%") if name in command.settings else argparse.SUPPRESS
             section.add_argument(flag(name), default=argparse.SUPPRESS, help=meaning, **_form(name, field))
 
 

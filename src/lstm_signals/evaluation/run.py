@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..settings import Settings
 from ..trading.ledger import Ledger
 

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from . import STATISTICS
 
 DECAY = 0.94

@@ -11,19 +11,25 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import intervals
-from ..settings import Settings
+from ..settings import ForecastSettings, Settings
 from ..settings.saved import SavedModel
 from .calibration import Calibration
-from .ensemble import Ensemble
+from .ensemble import Ensemble, first_key
+from .forecasts import LINES
 from .history import Bars, History
 from .linear import Linear
-from .record import LINES
 from .schedule import Schedule, resolve
 from .streams import side_by_side
 from .trust import Blend, Order, PoolDelay
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all, first with nothing done."""
+
+
+def forecast_key(settings: Settings) -> str:
+    """Equal for settings that give equal forecasts from equal bars."""
+    names = {*ForecastSettings.model_fields, "interval"} - {"forecaster"}
+    return first_key(settings) + settings.model_dump_json(include=names)
 
 
 class Rows(NamedTuple):

@@ -12,10 +12,11 @@ import numpy as np
 from ..child import Arrays
 from ..settings import NetworkSettings, Settings
 from ..settings.saved import SavedModel
-from . import networks, saving, training
+from . import saving, training
 from .cache import Cache, NoCache, digest
 from .history import History
 from .layers import Architecture
+from .models.lstm import process as networks
 from .streams import Tape
 from .training import OnEpoch
 

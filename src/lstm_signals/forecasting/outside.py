@@ -12,7 +12,7 @@ from .. import intervals
 from ..errors import InputError
 from ..prices import read_dated_table
 from ..settings import Settings
-from .record import LINES
+from .forecasts import LINES
 
 Outside: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
 

@@ -16,8 +16,8 @@ from ..prices import as_bars
 from ..settings import Settings, SettingsLike, as_settings
 from . import saving
 from .engine import Progress, Rows, WalkForward
+from .forecasts import LINES, Forecasts
 from .history import Bars
-from .record import LINES, Forecasts
 from .schedule import resolve
 
 BAR_COLUMNS = ("open", "high", "low", "close", "volume")

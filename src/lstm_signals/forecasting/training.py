@@ -10,9 +10,9 @@ import numpy as np
 from ..child import Arrays
 from ..errors import InputError
 from ..settings import Settings
-from . import networks
 from .history import Past
 from .layers import Architecture
+from .models.lstm import process as networks
 
 OnEpoch = Callable[[int], None] | None
 

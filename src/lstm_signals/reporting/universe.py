@@ -16,7 +16,7 @@ import pandas as pd
 from ..evaluation.portfolio import Portfolio, as_equal_weight, judge_portfolio
 from ..evaluation.verdict import Verdict
 from ..evaluation.wording import counted
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..prices import digest
 from ..settings import Settings
 from . import folder as run_folder

@@ -77,7 +77,8 @@ class Settings(
         files = {
             n: str(path.parent / f) for n in ("strategy", "forecasts", "model") if (f := getattr(settings, n))
         }
-        return settings.replace(csv=[path.parent / file for file in settings.csv], **files)
+        lists = {n: [path.parent / file for file in getattr(settings, n)] for n in ("csv", "forecaster")}
+        return settings.replace(**lists, **files)
 
     def to_toml(self) -> str:
         """Every setting that has a value."""

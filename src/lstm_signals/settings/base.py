@@ -37,7 +37,8 @@ Pairs = Annotated[dict[str, T], BeforeValidator(_paired)]
 """A mapping, or NAME=VALUE texts."""
 
 
-Place = Annotated[str | None, BeforeValidator(_as_text)]
+PATH_AS_TEXT = BeforeValidator(_as_text)
+Place = Annotated[str | None, PATH_AS_TEXT]
 """A path, kept as text."""
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NaiveDatetime, model_validator
 
 from .. import intervals
-from .base import Group, flag
+from .base import PATH_AS_TEXT, Group, Many, flag
 
 SCHEDULES = ("refit", "holdout", "train_fraction")
 """Three ways to say when the networks are fitted. Choosing one clears the others."""
@@ -31,6 +31,9 @@ class ForecastSettings(Group):
     """Like --holdout, at the date that leaves this share of the bars for training."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Seed of the networks' first weights and of their batches."""
+    forecaster: Many[Annotated[str, PATH_AS_TEXT]] = ()
+    """Your own models, each as FILE.py:NAME. A backtest sets them beside the LSTM; elsewhere one takes its
+    place."""
 
     @model_validator(mode="after")
     def _one_schedule(self) -> Self:

@@ -11,15 +11,16 @@ import numpy as np
 
 from .. import intervals
 from ..errors import InputError
+from ..forecasting.engine import forecast_key
+from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
-from ..forecasting.record import LINES
 from ..forecasting.schedule import resolve
 from ..forecasting.table import to_arrays
 from ..prices import as_bars
 from ..settings import Settings, as_settings
 from .feed import to_seconds
 from .sources import Join, Source, feed_of
-from .stream import Stream, forecast_key
+from .stream import Stream
 
 _TIMEFRAMES = {bt.TimeFrame.Weeks: "1wk", bt.TimeFrame.Months: "1mo"}
 

@@ -10,21 +10,13 @@ import numpy as np
 from .. import intervals
 from ..errors import InputError
 from ..forecasting.cache import digest
-from ..forecasting.engine import WalkForward
-from ..forecasting.ensemble import first_key
+from ..forecasting.engine import WalkForward, forecast_key
+from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
-from ..forecasting.record import LINES
-from ..settings import ForecastSettings, Settings
+from ..settings import Settings
 
 OVERLAP_TOLERANCE = 1e-4
 """Two downloads of the same adjusted prices differ by about a tenth of this."""
-
-
-def forecast_key(settings: Settings) -> str:
-    """Equal for settings that give equal forecasts from equal bars."""
-    return first_key(settings) + settings.model_dump_json(
-        include={*ForecastSettings.model_fields, "interval"}
-    )
 
 
 class Stream:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import intervals
 from ..evaluation.ranking import Ranking, outcomes, rank_forecasts
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..settings import Settings
 from ..trading.allocation import equal_shares, listed, top_weights
 from ..trading.feed import Known

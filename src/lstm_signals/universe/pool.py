@@ -13,7 +13,7 @@ from .. import intervals
 from ..errors import InputError, LSTMSignalsError
 from ..evaluation.wording import legible
 from ..forecasting.engine import Progress
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast, forecast_pool, seconds
 from ..prices import as_bars, sources, split_frame
 from ..prices.loading import Loader

@@ -14,8 +14,8 @@ from ..evaluation.performance import periods_per_year, strategy_scores
 from ..evaluation.portfolio import ACCOUNTS, Portfolio
 from ..evaluation.screen import screen
 from ..forecasting.engine import Progress
-from ..forecasting.networks import WORKER
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
+from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..reporting import tearsheet
 from ..reporting.overview import SHARE_CHARTS_ABOVE

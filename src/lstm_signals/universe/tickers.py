@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..evaluation.screen import screen_row
-from ..forecasting.record import Forecasts
+from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast
 from ..reporting.overview import with_shared_charts
 from ..reporting.result import Result

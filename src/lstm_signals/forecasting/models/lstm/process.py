@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..child import Arrays, Child
-from .layers import Architecture
+from ....child import Arrays, Child
+from ...layers import Architecture
 
 WORKER = Child(
     "lstm_signals.forecasting.worker",

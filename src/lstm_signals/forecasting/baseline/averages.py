@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..settings import Settings
+from ...settings import Settings
 
 
 def baseline_forecasts(close: pd.Series, drift: pd.Series, settings: Settings) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""Forecasts that need no network: drift, the volatility regression, and moving averages."""

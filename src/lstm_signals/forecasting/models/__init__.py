@@ -1,0 +1,1 @@
+"""The forecasters. `base` has the protocol that they share."""
