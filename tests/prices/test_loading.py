@@ -128,3 +128,9 @@ def test_real_files_load_or_name_their_flag(data):
     assert "2024-10-28=2" in stopped.pop("nse_india_RELIANCE")
     assert "2008-11-27=1:2 2008-11-28=2" in stopped.pop("yahoo_web_nulls_RELIANCE.NS")
     assert not stopped
+
+
+@pytest.mark.parametrize("keyword", [{"horizon": 5}, {"demo": True}])
+def test_a_keyword_that_would_be_ignored_is_refused(keyword):
+    with pytest.raises(InputError, match=f"load_prices does not use {next(iter(keyword))}"):
+        load_prices(A, **keyword)

@@ -42,7 +42,7 @@ def stored(yahoo, clock):
     return bars
 
 
-@pytest.mark.parametrize("symbol", ["^GSPC", "BRK-B", "EURUSD=X", "7203.T"])
+@pytest.mark.parametrize("symbol", ["^GSPC", "BRK-B", "GC=F", "7203.T"])
 def test_a_download_is_kept_and_reused(yahoo, symbol):
     yahoo.series[symbol] = fake.chart_body(BARS, "Asia/Tokyo")
     with ThreadPoolExecutor(2) as pool:
@@ -155,3 +155,10 @@ def test_recorded_replies_load(yahoo, clock, data, file, count, last):
     yahoo.series["X"] = data / "yahoo" / f"{file}.json"
     bars = load_prices("X")
     assert (len(bars), bars.index[-1]) == (count, pd.Timestamp(last))
+
+
+def test_daily_currency_bars_keep_only_their_close(yahoo):
+    yahoo.series["EURUSD=X"] = BARS
+    bars = load_prices("EURUSD=X")
+    assert digest(bars) == digest(BARS.assign(open=np.nan, high=np.nan, low=np.nan))
+    assert "highs and lows" in bars.attrs["repairs"][0]

@@ -5,9 +5,11 @@ its `dates` and `numbers`, then `adjusting` and `resampling` finish the bars. `y
 """
 
 from .bars import digest, largest_moves, to_csv
+from .joining import Join
 from .loading import as_bars, folder_name, load_prices, read_dated_table, sources, split_frame
 
 __all__ = [
+    "Join",
     "as_bars",
     "digest",
     "folder_name",

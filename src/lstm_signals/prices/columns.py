@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable
 
 from ..errors import InputError
-from ..settings.prices import PriceSettings
+from ..settings.prices import PriceSettings, input_file
 from .bars import FIELDS
 from .table import Table, listing, printable
 
@@ -105,7 +106,16 @@ def find_inputs(table: Table, settings: PriceSettings, among: list[int]) -> dict
     for name in settings.inputs:
         if name in ("date", *FIELDS) or role_of(name) in ("adj_close", "split"):
             raise InputError(f"--inputs cannot be {printable(name)}: the bars are already made from it.")
-    return {name: locate(table, name, "--inputs", among) for name in settings.inputs}
+    labels = {name: own_label(name, table.labels) for name in settings.inputs}
+    return {name: locate(table, label, "--inputs", among) for name, label in labels.items() if label}
+
+
+def own_label(name: str, labels: Iterable[str]) -> str | None:
+    """What an input is called among these labels, or None if it has yet to be joined from its file."""
+    if not input_file(name):
+        return name
+    # A TOML file puts its own folder in front.
+    return max((x for x in labels if f"{os.sep}{name}".endswith(os.sep + x)), key=len, default=None)
 
 
 def known_labels(table: Table) -> str:

@@ -11,19 +11,22 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pathvalidate import sanitize_filename
 
 from .. import intervals
 from ..errors import InputError
 from ..settings import SettingsLike, as_settings
-from ..settings.prices import PriceSettings
+from ..settings.prices import PriceSettings, input_file
+from ..settings.scopes import PRICES, SOURCES, refuse_unused
 from . import snapshots
 from .bars import FIELDS, in_range, is_bars
 from .cleaning import decimal_of, in_order, make_bars, read_dates
 from .columns import role_of
 from .dates import looks_dated
 from .files import SUFFIXES, read_file, read_frame
+from .joining import Join
 from .layout import Layout, dated_rows, find_series
 from .numbers import read_numbers
 from .resampling import own_interval, resample
@@ -62,6 +65,8 @@ def load_prices(
     DownloadError
         Yahoo gave no usable answer, and there is no snapshot.
     """
+    is_frame = isinstance(ticker_or_frame, pd.DataFrame | pd.Series)
+    refuse_unused(price_settings, PRICES - SOURCES if is_frame else PRICES, "load_prices")
     chosen = as_settings(settings, **price_settings)
     if isinstance(ticker_or_frame, str):
         return _only(sources(chosen.replace(ticker=ticker_or_frame)))
@@ -172,7 +177,29 @@ def _load(
 ) -> pd.DataFrame:
     bars, repairs = make_bars(layout, settings)
     bars.attrs = {"name": name, "source": source, "repairs": repairs, "stale": stale}
-    return bars
+    for wanted in settings.inputs:
+        if wanted not in bars and (other := input_file(wanted)):
+            bars[wanted] = _joined(bars.index, Path(other[0]), other[1], settings)
+    return bars[[*FIELDS, *dict.fromkeys(settings.inputs)]]
+
+
+def _joined(dates: pd.DatetimeIndex, path: Path, column: str, settings: PriceSettings) -> list[float]:
+    """Another file's column, as it was known at each of these dates."""
+    splits = tuple(answer for answer in settings.stock_splits if answer == "none")
+    own = {"csv": (path,), "ticker": (), "demo": False, "columns": {}, "inputs": (), "stock_splits": splits}
+    settings = settings.model_copy(update=own | {"start": None, "interval": None})
+    table = _only(sources(settings)) if column.lower() in FIELDS else read_dated_table(path, settings)
+    labels = {label.casefold(): label for label in table}
+    if column.casefold() not in labels:
+        raise InputError(
+            f"{printable(path.name)} has no column {column!r}, which --inputs names."
+            f" Its columns of numbers are {listing(list(table))}."
+        )
+    values = table[labels[column.casefold()]].dropna()
+    theirs, ours = (index.as_unit("s").asi8 for index in (values.index, dates))
+    join = Join()
+    join.offer(np.column_stack([theirs, theirs, values]))
+    return join.values_at(np.column_stack([ours, ours]))
 
 
 def _loaders(
@@ -250,4 +277,8 @@ def _yahoo(symbol: str, settings: PriceSettings) -> pd.DataFrame:
     snapshot, repairs, stale = snapshots.current(symbol, settings)
     layout, settings = _trusted(snapshot.bars, f"Yahoo's {symbol}", settings)
     layout = replace(layout, table=replace(layout.table, repairs=tuple(repairs)))
-    return _load(layout, symbol, f"Yahoo, snapshot of {snapshot.fetched.date()}", settings, stale)
+    bars = _load(layout, symbol, f"Yahoo, snapshot of {snapshot.fetched.date()}", settings, stale)
+    if symbol.endswith("=X") and not intervals.is_intraday(settings.interval or "1d"):
+        bars[["open", "high", "low"]] = np.nan
+        bars.attrs["repairs"].append("Left out the opens, highs and lows, which come after their close.")
+    return bars

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from datetime import date
 from pathlib import Path
@@ -36,6 +37,18 @@ def named_splits(answers: tuple[str, ...]) -> dict[date, float]:
     return splits
 
 
+def input_file(name: str) -> tuple[str, str] | None:
+    """The file and the column of an input that is written as FILE:COLUMN."""
+    match = re.fullmatch(r"(.+\.[A-Za-z]\w*):(.+)", name)
+    return (match[1], match[2]) if match else None
+
+
+def input_from(folder: Path, name: str) -> str:
+    """An input whose file is in `folder`, named so that it is found from anywhere. Others stay the same."""
+    file, _ = input_file(name) or ("", "")
+    return os.path.join(folder, name) if os.path.isfile(folder / file) else name  # noqa: PTH113, PTH118
+
+
 class PriceSettings(Group):
     """Prices"""
 
@@ -54,7 +67,8 @@ class PriceSettings(Group):
     adjust: Literal["all", "splits"] = "all"
     """Adjust prices for splits and dividends, or for splits alone."""
     inputs: Many[str] = ()
-    """Further columns for the network to read. A value must be known by the close of its bar."""
+    """Further columns for the network to read, by name or as FILE:COLUMN (SPY.csv:close). A value must be
+    known by the close of its bar."""
     columns: Pairs[str] = Field(default_factory=dict)
     """Columns with unknown names, as ROLE=NAME or ROLE=NUMBER; ROLE= ignores one. The roles are date, time,
     open, high, low, close, volume, adj_close, split and ticker."""
