@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import threading
 from collections.abc import Collection, Mapping
 from concurrent.futures import Future
@@ -46,38 +45,59 @@ def begin(
     custom_name: str | None = None,
 ) -> Future[bytes]:
     """Start on the page for `strategy` against `buy_and_hold`. `name` and `dates` are those of the bars."""
-    returns, periods = ledgers[strategy].returns, periods_per_year(dates, settings.interval)
-    intraday = intervals.is_intraday(settings.interval or "1d")
-    as_days = intraday and len(returns) > MOST_DRAWN
     note = f"After costs of {wording.costs(settings)}."
     if settings.fill == "close":
         note += f" Orders fill {wording.fills(settings)}."
-    if as_days:
+    ours, theirs = (
+        ledgers[key].returns.rename(wording.label(key, custom_name)) for key in (strategy, BENCHMARK)
+    )
+    periods = periods_per_year(dates, settings.interval)
+    return draw(name, ours, theirs, interval=settings.interval or "1d", periods=periods, note=note)
+
+
+def draw(
+    name: str,
+    returns: pd.Series,
+    benchmark: pd.Series,
+    *,
+    interval: str,
+    periods: int,
+    note: str,
+    risk_free: float = 0,
+) -> Future[bytes]:
+    """Start on the page of `returns` against `benchmark`, which share their dates and are shown by name.
+
+    `periods` is the number of bars in a year, and `risk_free` a yearly rate.
+    """
+    days_per_year = None
+    if intervals.is_intraday(interval) and len(returns) > MOST_DRAWN:
+        days_per_year = round(periods * returns.index.normalize().nunique() / len(returns))
         note += (
-            f" In the table of metrics a day is one {wording.bar(settings.interval)}, at {periods:,} a year."
+            f" In the table of metrics a day is one {wording.bar(interval)}, at {periods:,} a year."
             " The charts and the list of drawdowns use daily closes."
         )
-    elif settings.interval != "1d":
-        note += f" Where this page says a day, it means one {wording.bar(settings.interval)}."
-    arrays = {
-        "times": returns.index.as_unit("us").asi8,
-        "returns": np.column_stack([returns, ledgers[BENCHMARK].returns]),
+    elif interval != "1d":
+        note += f" Where this page says a day, it means one {wording.bar(interval)}."
+    arrays = {"times": returns.index.as_unit("us").asi8, "returns": np.column_stack([returns, benchmark])}
+    texts = {
+        "title": f"{name}: {returns.name}",
+        "note": note,
+        "strategy": returns.name,
+        "benchmark": benchmark.name,
     }
     options = {
-        "title": html.escape(f"{wording.legible(name)}: {wording.label(strategy, custom_name)}"),
-        "note": note,
-        # quantstats puts this in tables and in figures, which no one escape suits.
-        "column": wording.LABELS.get(strategy, "Strategy") if strategy != BENCHMARK else "Strategy",
+        "texts": {key: wording.legible(str(text)) for key, text in texts.items()},
         "periods": periods,
-        "days_per_year": periods_per_year(dates, "1d") if as_days else None,
+        "days_per_year": days_per_year,
+        "risk_free": risk_free,
     }
     page: Future[bytes] = Future()
 
-    def draw() -> None:
+    def wait() -> None:
         try:
             page.set_result(QUANTSTATS.call("draw", arrays, **options)["page"].tobytes())
         except BaseException as error:
             page.set_exception(error)
 
-    threading.Thread(target=draw, daemon=True).start()  # an executor would hold up the exit after Ctrl-C
+    threading.Thread(target=wait, daemon=True).start()  # an executor would hold up the exit after Ctrl-C
     return page
