@@ -7,7 +7,7 @@ DEVICES = {
     "desktop": {"viewport": {"width": 1280, "height": 800}},
     "phone": {"viewport": {"width": 390, "height": 844}, "has_touch": True, "is_mobile": True},
 }
-DRAWN = "[...document.querySelectorAll('.plot')].every(plot => !plot.checkVisibility() || plot.layout)"
+DRAWN = "[...document.querySelectorAll('.plot')].every(plot => !plot.checkVisibility() || plot.dataset.drawn)"
 
 
 @pytest.fixture(scope="package")

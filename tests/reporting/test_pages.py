@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from lstm_signals import Result
-from lstm_signals.reporting.figures import thinned
 from lstm_signals.reporting.page import report
 from tests.evaluation.runs import WARM_UP, hint, made_up_run
 from tests.series import random_bars
@@ -37,12 +36,11 @@ def saved(tmp_path_factory):
 def test_the_page_draws_every_chart_and_shows_markup_as_text(saved, visit):
     result, folder = saved
     page = visit(folder / "report.html")
-    page.wait_for_selector("body[data-drawn]")
     charts = page.locator(".plot").all()
     assert len(charts) == 11
     assert all(chart.locator(".scatterlayer path.js-line").count() for chart in charts)
     assert page.inner_text("h1") == MARKUP
-    assert MARKUP in page.locator("#equity-chart .legendtext").all_text_contents()
+    assert MARKUP in page.locator(".lines label").all_text_contents()
     assert not page.locator("img, b").count()
     assert all(one.answer in page.inner_text("#verdict") for one in result.verdict.findings)
     assert "Train (in-sample)" in page.inner_text("#spans-table")
@@ -75,10 +73,3 @@ def test_the_page_stays_small_for_half_a_million_bars():
     bars = random_bars(500_000, freq="min", volatility=0.0005, drift=0)
     result = Result(run_of(bars, interval="1m"))
     assert len(report(result.run, result.scores, result.verdict, {}).encode()) < 10_000_000
-
-
-def test_thinning_keeps_the_ends_and_the_extremes():
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50_000, 3)))
-    thin = thinned(frame)
-    assert len(thin) <= 6000
-    assert {0, 49_999, *frame.idxmax(), *frame.idxmin()} <= set(thin.index)

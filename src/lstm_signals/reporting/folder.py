@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -56,6 +57,24 @@ def write(folder: Place, files: Mapping[str, bytes]) -> Path:
             finally:
                 _settle(hidden)
     return Path(folder)
+
+
+def keep(folder: Place) -> Path:
+    """Copy the run in `folder`, and those in its folders, to the first free `NAME-run1`, `NAME-run2`..."""
+    with _working_in(folder) as place:
+        copies = (Path(f"{folder}-run{number}") for number in itertools.count(1))
+        kept = next(
+            copy
+            for copy in copies
+            if not os.path.lexists(copy) or (copy.is_dir() and _listed(copy) == _listed(place))
+        )
+        if not kept.exists():
+            for run in (place, *(manifest.parent for manifest in place.glob(f"*/{MANIFEST}"))):
+                (draft := _twin(place) / run.relative_to(place)).mkdir()
+                for name in (*_ours(run), MANIFEST):
+                    shutil.copy2(run / name, draft)
+            shutil.move(_twin(place), kept)
+    return kept
 
 
 def remove(folder: Place) -> None:

@@ -187,9 +187,9 @@ def _shade_deepest(axes: Axes, returns: pd.Series) -> None:
     _in_percent(axes, returns)
 
 
-def _months_of_the_run(returns: pd.Series, **options: Any) -> pd.DataFrame:
+def _months_of_the_run(returns: pd.Series, *rest: Any, **options: Any) -> pd.DataFrame:
     """quantstats shows 0.00 for a month without bars."""
-    table = _monthly_returns(returns, **options)
+    table = _monthly_returns(returns, *rest, **options)
     bars = pd.crosstab(returns.index.year, returns.index.month).reindex(columns=range(1, 13))
     return table.where(bars.to_numpy() > 0)
 

@@ -1,0 +1,59 @@
+"""The pages' paragraphs, tables and findings, in a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from ..evaluation.verdict import Finding
+from ..evaluation.wording import legible
+from ..reporting.tabular import Table
+
+_COLOURS = {"good": "green", "plain": "", "bad": "red", "warning": "yellow"}
+
+
+class Printer:
+    """Never markup or control codes, and only characters that the console can encode."""
+
+    def __init__(self, console: Console | None = None) -> None:
+        self._console, self._begun = console or Console(), False
+
+    def line(self, text: str, style: str = "") -> None:
+        self._console.print(self._text(text, style))
+
+    def paragraph(self, lead: str, rest: str = "") -> None:
+        if self._begun:
+            self._console.print()
+        self._begun = True
+        self._console.print(Text.assemble(self._text(lead, "bold"), self._text(f" {rest}".rstrip())))
+
+    def table(self, table: Table) -> None:
+        """Its brief columns. Where space is short, names fold before numbers are touched."""
+        table = table.brief()
+        grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+        grid.add_column(
+            self._text(table.corner), overflow="fold", max_width=max(18, self._console.width - 56)
+        )
+        for column in table.columns:
+            grid.add_column(self._text(column.title), justify="right", no_wrap=True)
+        for row in table.rows:
+            cells = map(self._text, (row.label, *(cell.text for cell in row.cells)))
+            grid.add_row(*cells, style="bold" if row.key == "lstm" else None)
+        self._console.print(grid)
+
+    def verdict(self, headline: str, findings: Iterable[Finding]) -> None:
+        """The answers alone. The page has the evidence for each."""
+        self.paragraph(headline)
+        grid = Grid.grid(padding=(0, 1))
+        for finding in findings:
+            grid.add_row("-", self._text(finding.answer, _COLOURS[finding.tone]))
+        self._console.print(grid)
+
+    def _text(self, text: str, style: str = "") -> Text:
+        encoding = self._console.encoding
+        text = legible(text if encoding.startswith("utf") else text.replace("²", "2"))
+        return Text(text.encode(encoding, "replace").decode(encoding), style)

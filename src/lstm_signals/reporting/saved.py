@@ -1,0 +1,87 @@
+"""A run folder of any format, read back as an experiment: what was tried, and what it returned."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError
+from ..evaluation.wording import legible
+from . import folder as run_folder
+
+NOT_TRIED = {"html", "tearsheets", "ticker_tearsheets", "cache", "workers", "scheduler", "offline", "csv"}
+"""Settings that change no result. Every folder's `csv` is its own copy of the bars."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SavedRun:
+    """`returns` has the LSTM strategy's as `lstm`, and those of buy-and-hold or equal weight as `held`."""
+
+    folder: Path
+    settings: dict[str, Any]
+    returns: pd.DataFrame
+    held: str
+    periods_per_year: int
+    skill: bool
+
+    @classmethod
+    def read(cls, folder: Path) -> SavedRun:
+        try:
+            files = _settings_files(folder)
+            summary = json.loads(files["summary.json"])
+            returns = pd.read_csv(folder / "returns.csv", index_col="date")
+            held = "equal_weight" if "tickers" in summary else "buy_and_hold"
+            returns = returns[["lstm", held]].astype(float).set_axis(["lstm", "held"], axis=1)
+            return cls(
+                folder=folder,
+                settings=experiment(files),
+                returns=returns.set_axis(pd.to_datetime(returns.index, format="ISO8601"))
+                .dropna()
+                .sort_index(),
+                held=held,
+                periods_per_year=int(summary["trading"]["periods_per_year"]),
+                skill=bool(summary["verdict"]["skill"]),
+            )
+        except OSError as error:
+            reason = f"cannot read {Path(str(error.filename)).name}: {error.strerror}"
+        except (ValueError, KeyError, TypeError):
+            reason = "its files are damaged"
+        raise InputError(
+            f"{legible(str(folder))} is not the folder of a backtest ({reason}). "
+            "Name folders that lstm-signals backtest wrote."
+        )
+
+
+def keep_if_other(folder: Path, files: Mapping[str, bytes]) -> Path | None:
+    """Before `files` replace the run in `folder`, copy it if it had other settings. Returns the copy."""
+    if not (folder / run_folder.MANIFEST).is_file():
+        return None
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # what cannot be read may differ
+        if not differences([experiment(_settings_files(folder)), experiment(files)]):
+            return None
+    return run_folder.keep(folder)
+
+
+def _settings_files(folder: Path) -> dict[str, bytes]:
+    return {name: (folder / name).read_bytes() for name in ("summary.json", "settings.toml")}
+
+
+def experiment(files: Mapping[str, bytes]) -> dict[str, Any]:
+    """The settings that shaped a run's results, and its `prices`, from its files by name."""
+    summary, settings = json.loads(files["summary.json"]), tomllib.loads(files["settings.toml"].decode())
+    prices = sorted(summary["tickers"]) if "tickers" in summary else [summary["data"]["name"]]
+    return {"prices": prices} | {name: value for name, value in settings.items() if name not in NOT_TRIED}
+
+
+def differences(experiments: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The settings that differ. One that an earlier release did not have counts as off."""
+    names = dict.fromkeys(name for settings in experiments for name in settings)
+    values = {name: [settings.get(name) or None for settings in experiments] for name in names}
+    return [name for name, (first, *rest) in values.items() if any(value != first for value in rest)]
