@@ -49,7 +49,7 @@ def traded(bars, weights, opens):
     ledger = trade_weights({"": bars}, {"": weights}, opens, Settings())
     a_year = len(bars) / ((bars.index[-1] - bars.index[0]).days / 365.25)
     sharpe = ledger.returns.mean() / (ledger.returns.std() or 1) * np.sqrt(a_year)
-    return sharpe, 1 - (ledger.equity / ledger.equity.cummax()).min(), ledger.rejected_orders
+    return sharpe, 1 - (ledger.equity / ledger.equity.cummax()).min(), sum(ledger.rejections.values())
 
 
 def daily(series):

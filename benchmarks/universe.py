@@ -18,13 +18,13 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import rivals
+from lstm_signals.universe.accounts import Signals, rank_signals, trade_account
 from planted import SIGNALS, planted_bars
 
 from lstm_signals import Settings
 from lstm_signals.evaluation.performance import performance
 from lstm_signals.evaluation.ranking import outcomes, rank_correlations
 from lstm_signals.forecasting.table import forecast_pool, settings_in_force
-from lstm_signals.universe.accounts import Signals, rank_signals, trade_account
 from lstm_signals.universe.pool import load_pool
 
 

@@ -4,7 +4,7 @@ from .errors import LSTMSignalsError as LSTMSignalsError
 from .forecasting.table import walk_forward as walk_forward
 from .prices import load_prices as load_prices
 from .reporting.result import Result as Result
-from .reporting.universe import UniverseResult as UniverseResult
+from .reporting.result import UniverseResult as UniverseResult
 from .settings import Settings as Settings
 from .study import run_backtest as run_backtest
 from .trading.broker import make_broker as make_broker

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,17 +11,16 @@ import pandas as pd
 
 from .errors import InputError
 from .forecasting.engine import WalkForward
-from .forecasting.forecasts import LINES
+from .forecasting.forecasts import LINES, Forecasts
 from .forecasting.history import Bars
 from .forecasting.table import forecast_pool, settings_in_force, to_arrays
 from .settings import Settings
-from .trading.feed import Known
+from .trading.market import Market, Pool
 from .trading.portfolio import LSTMPortfolio
 from .trading.simulation import trade
 from .trading.strategy import LSTMStrategy
-from .trading.user_strategy import UserStrategy, blamed, user_strategy
+from .trading.user_strategy import UserStrategy, user_strategy
 
-Pool = Mapping[str, pd.DataFrame]
 TOLERANCE = 1e-6
 IMPLAUSIBLE = 0.5
 """No honest input has this rank correlation with the next bar's return."""
@@ -44,18 +44,17 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
     )
     if settings.inputs:
         yield Check("inputs against the next return", _prophetic_input(pool))
-    lines = _lines(pool, settings)
-    dates = pd.concat(lines.values()).dropna().index.unique().sort_values()
+    lines = forecast_pool(pool, settings)
+    dates = pd.concat(one.lines for one in lines.values()).dropna().index.unique().sort_values()
     if len(dates) < 3:
         raise InputError(f"There are only {len(dates)} forecasts to audit. Use a longer history.")
 
-    firsts = {name: first for name, table in lines.items() if (first := table.first_valid_index())}
+    firsts = {name: first for name, one in lines.items() if (first := one.lines.first_valid_index())}
 
-    def decide(bars: Pool, lines: dict[str, pd.DataFrame], bar_by_bar: bool = False) -> _Decisions:
-        known = {name: Known(settings, table.to_numpy()) for name, table in lines.items()}
-        bars = {name: bars[name] for name in firsts}
-        with blamed(settings.strategy):
-            return _Decisions(lines, trade(bars, *strategy, dates[0], settings, known, bar_by_bar).orders)
+    def decide(bars: Pool, forecasts: dict[str, Forecasts], bar_by_bar: bool = False) -> _Decisions:
+        market = Market({name: bars[name] for name in firsts}, settings, dates[0], len(pool) > 1)
+        orders = trade(market, strategy, forecasts, bar_by_bar).orders.drop(columns="weight")
+        return _Decisions({name: one.lines for name, one in forecasts.items()}, orders)
 
     name = "the whole run"
     try:
@@ -68,17 +67,14 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
                 (f"altered after {_day(date)}", altered),
             ):
                 if bars is altered or date >= max(firsts.values()):  # a strategy needs all its feeds
-                    yield Check(name, _difference(whole, decide(bars, _lines(bars, settings)), date))
+                    yield Check(name, _difference(whole, decide(bars, forecast_pool(bars, settings)), date))
         name = "bar by bar"
-        yield Check(name, _difference(whole, decide(pool, _bar_by_bar(pool, settings), True), dates[-1]))
+        stepped = {n: replace(lines[n], lines=table) for n, table in _bar_by_bar(pool, settings).items()}
+        yield Check(name, _difference(whole, decide(pool, stepped, True), dates[-1]))
     except InputError as error:
         if not (isinstance(error.__cause__, IndexError) and "array index" in str(error.__cause__)):
             raise
         yield Check(name, f"The strategy read a bar that had not arrived. {error}")
-
-
-def _lines(pool: Pool, settings: Settings) -> dict[str, pd.DataFrame]:
-    return {name: forecasts.lines for name, forecasts in forecast_pool(pool, settings).items()}
 
 
 def _bar_by_bar(pool: Pool, settings: Settings) -> dict[str, pd.DataFrame]:

@@ -1,13 +1,16 @@
-"""Made-up runs, with no training and no broker, for tests of what comes after them."""
+"""Made-up runs, with no training and no Backtrader, for tests of what comes after them."""
 
 import numpy as np
 import pandas as pd
 
 from lstm_signals.evaluation.run import Run
-from lstm_signals.forecasting.baseline.averages import baseline_forecasts
-from lstm_signals.forecasting.forecasts import Forecasts
+from lstm_signals.forecasting.forecasts import LINES, Forecasts
+from lstm_signals.prices.bars import FIELDS
 from lstm_signals.settings import Settings
-from lstm_signals.trading.ledger import Ledger
+from lstm_signals.trading.accounts import accounts
+from lstm_signals.trading.market import Market
+from lstm_signals.trading.replay import replay
+from lstm_signals.trading.sizing import Band
 
 WARM_UP = 40
 DRIFT = 0.0002
@@ -15,23 +18,13 @@ DRIFT = 0.0002
 
 def ledger_of(close, weights, bps=5, cash=100_000):
     """An account that trades at each close to the weight given for it."""
-    weights = pd.Series(weights, close.index, float)
-    change = weights.diff().fillna(weights).shift().iloc[1:]
-    returns = ((weights.shift() * close.pct_change()).iloc[1:] - change.abs() * bps / 1e4).clip(lower=-1)
-    returns = returns.where((1 + returns).cumprod().shift(fill_value=1) > 0, 0)
-    equity = cash * (1 + returns).cumprod()
-    value = (change * equity.shift(fill_value=cash))[change != 0]
-    price = close.shift()[value.index]
-    fills = pd.DataFrame({"size": value / price, "price": price, "commission": value.abs() * bps / 1e4})
-    return Ledger(
-        equity=equity,
-        returns=returns,
-        weights=weights.iloc[:-1].set_axis(returns.index),
-        fills=fills.assign(slippage=0.0, ticker="made up").reset_index(),
-        orders=pd.DataFrame(),
-        trades=int(((weights != 0) & (weights.shift(fill_value=0) == 0)).iloc[:-1].sum()),
-        rejected_orders=0,
-    )
+    bars = close.to_frame("close").reindex(columns=FIELDS)
+    settings = Settings(commission_bps=bps, slippage_bps=0, cash=cash, fill="close")
+    return held(Market({"made up": bars}, settings, close.index[0]), weights)
+
+
+def held(market, weights):
+    return replay(market, market.panel([pd.Series(weights, market.dates, float).fillna(0)]), Band())
 
 
 def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
@@ -51,13 +44,13 @@ def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
         "prob_up": 0 * drift + 0.5,
     }
     forecasts = Forecasts(
-        lines=pd.DataFrame(lines),
+        lines=pd.DataFrame({name: lines.get(name, expected) for name in LINES}),
         no_network=pd.DataFrame({"expected_return": drift, "volatility": volatility}),
         members=pd.DataFrame({"network_1": expected, "network_2": -expected}),
         refits=pd.DataFrame({"train_loss": 1.0, "test_loss": 1.1}, bars.index[WARM_UP - 1 :: 21]),
         settings=settings,
     )
-    held = {
+    rules = {
         **dict.fromkeys(("lstm", "raw_sign"), expected > 0),
         "no_network": drift > 0,
         "sma_cross": close > close.rolling(20).mean(),
@@ -66,16 +59,23 @@ def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
         **{name: closes > close for name, closes in outside.items()},
         **(weights or {}),
     }
+    pool = {bars.attrs.get("name", "prices"): bars}
+    models = {"lstm": dict.fromkeys(pool, forecasts)}
+    market = Market(pool, settings, bars.index[WARM_UP - 1])
     return Run(
-        bars=bars,
-        settings=settings,
-        forecasts=forecasts,
-        baselines=baseline_forecasts(close, drift, settings),
+        market=market,
+        models=models,
         outside=outside,
-        first_scored=WARM_UP - 1,
-        ledgers={name: ledger_of(close.iloc[WARM_UP - 1 :], some) for name, some in held.items()},
-        custom_name="Mine" if "custom" in held else None,
+        ledgers={name: held(market, some) for name, some in rules.items()},
+        labels={key: one.label for key, one in accounts(market, models).items()} | {"custom": "Mine"},
     )
+
+
+def given_forecasts(expected, volatility, settings):
+    """One ticker's, in which the network says no more than the drift."""
+    lines = pd.DataFrame({name: volatility if name == "volatility" else expected for name in LINES})
+    plain = lines[["expected_return", "volatility"]]
+    return Forecasts(lines=lines, no_network=plain, members=plain, refits=plain, settings=settings)
 
 
 def hint(outcomes, correlation, seed=1):

@@ -9,7 +9,7 @@ from arch.bootstrap import StationaryBootstrap
 from scipy import stats
 
 from lstm_signals.evaluation.accuracy import forecast_scores, span_scores
-from lstm_signals.evaluation.scores import score
+from lstm_signals.evaluation.scores import Scores
 from lstm_signals.evaluation.significance import clark_west, detectable_correlation, sharpe_draws
 from lstm_signals.evaluation.volatility import ewma_volatility, garch_volatility
 from tests.evaluation.runs import DRIFT, WARM_UP, made_up_run
@@ -123,7 +123,7 @@ def test_the_rivals_do_not_look_ahead():
 
 def test_qlike_and_coverage_match_a_hand_calculation():
     bars = random_bars(200)
-    moves, scores = np.diff(np.log(bars["close"]))[WARM_UP - 1 :], score(made_up_run(bars)).volatility
+    moves, scores = np.diff(np.log(bars["close"]))[WARM_UP - 1 :], Scores(made_up_run(bars)).volatility
     assert scores.at["lstm", "qlike"] == pytest.approx(np.mean(np.log(0.015**2) + moves**2 / 0.015**2))
     assert scores.at["lstm", "coverage"] == np.mean(abs(moves - DRIFT) <= 0.02)
     assert scores.at["no_network", "coverage"] == np.mean(abs(moves) <= 1.64485 * 0.015)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
@@ -22,7 +20,7 @@ def test_a_real_signal_is_skill_and_the_network_gets_the_credit():
     assert (found.skill, found.headline) == (True, "The forecasts show skill.")
     assert found.p_value < 1e-6
     assert "beat buy-and-hold, by more than luck" in found.text
-    assert "The network improved the strategy" in found.text
+    assert "The LSTM improved the strategy" in found.text
 
 
 def test_noise_is_not_skill():
@@ -33,7 +31,7 @@ def test_noise_is_not_skill():
 def test_a_network_that_changed_nothing_is_the_headline():
     found = verdict()
     assert (found.skill, found.p_value) == (False, 1)
-    assert found.text.startswith("The network changed nothing")
+    assert found.text.startswith("The LSTM changed nothing")
 
 
 def test_a_better_guess_of_the_drift_is_not_skill():
@@ -84,6 +82,5 @@ def test_a_strategy_that_never_trades_or_is_ruined_is_said_to(weight, words):
 
 
 def test_fills_at_the_close_are_labelled_optimistic():
-    run = made_up_run(BARS)
-    assert "optimistic" not in Result(run).verdict.text
-    assert "optimistic" in Result(replace(run, settings=run.settings.replace(fill="close"))).verdict.text
+    assert "optimistic" not in verdict().text
+    assert "optimistic" in verdict(fill="close").text

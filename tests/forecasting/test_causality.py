@@ -72,10 +72,10 @@ def test_a_training_label_from_after_the_refit_is_caught(monkeypatch):
 
 
 def test_a_trade_on_the_next_forecast_is_caught(monkeypatch):
-    def leaky(expected, volatility, settings):
-        return rule.rule_weights(expected.shift(-1), volatility, settings)
+    def leaky(expected, volatility, settings, holding, cost):
+        return rule.rule_weights(expected.shift(-1), volatility, settings, holding.shift(-1), cost)
 
-    monkeypatch.setattr("lstm_signals.study.rule_weights", leaky)
+    monkeypatch.setattr("lstm_signals.trading.accounts.rule_weights", leaky)
     orders = run_backtest(BARS).run.ledgers["lstm"].orders
     with pytest.raises(AssertionError):
         assert_trades_ignore_the_future(BARS, BARS.index.get_loc(orders.date.iloc[-5]))

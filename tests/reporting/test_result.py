@@ -3,7 +3,6 @@ import io
 import json
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -104,7 +103,7 @@ def test_the_terminal_shows_names_as_text_on_any_console():
     bars = BARS.copy()
     bars.attrs["name"] = "[bold]日\x1b[2J[/x]"
     run = made_up_run(bars, outside={"[red]:smile:": BARS["close"] * 1.01})
-    run.ledgers["lstm"] = replace(run.ledgers["lstm"], rejected_orders=2)
+    run.ledgers["lstm"].rejections = {"not enough cash": 2}
     text = printed(Result(run), "ascii")
     assert "[bold]??[2J[/x]" in text
     assert "[red]:smile:" in text

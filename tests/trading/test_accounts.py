@@ -37,12 +37,12 @@ def returns_from_fills(bars, fills, dates, settings):
 def test_returns_follow_from_fills_and_costs(bars, changes):
     run = run_backtest(bars, **changes).run
     for name, ledger in run.ledgers.items():
-        assert len(ledger.fills) and not ledger.rejected_orders, name
+        assert len(ledger.fills) and not ledger.rejections, name
         assert ledger.returns.index.equals(bars.index[126:])
         expected = returns_from_fills(bars, ledger.fills, ledger.returns.index, run.settings)
         np.testing.assert_allclose(ledger.returns, expected, atol=1e-12, err_msg=name)
-        assert ledger.weights.max() <= 1 + 1e-9
-    assert (run.ledgers["lstm"].weights.min() < -0.1) == run.settings.allow_short
+        assert ledger.weights.max(axis=None) <= 1 + 1e-9
+    assert (run.ledgers["lstm"].weights.min(axis=None) < -0.1) == run.settings.allow_short
 
 
 def test_an_order_fills_at_the_next_open_and_survives_a_gap():
@@ -60,7 +60,7 @@ def test_every_reversal_is_filled_once_and_whole():
     weights = pd.Series(np.random.default_rng(0).uniform(0.2, 1, 400) * np.tile([1, -1], 200), BARS.index)
     ledger = trade_weights({"": BARS}, {"": weights}, BARS.index[0], Settings())
     assert list(ledger.fills.date) == list(BARS.index[1:])
-    np.testing.assert_allclose(ledger.weights, weights[:-1], atol=0.12)
+    np.testing.assert_allclose(ledger.weights[""], weights[:-1], atol=0.12)
 
 
 def test_an_order_that_was_never_affordable_is_counted():
@@ -94,19 +94,21 @@ def test_crossovers_hold_what_backtraders_own_averages_say():
 def test_the_rule_leaves_only_when_a_round_trip_would_pay():
     rule = PositionRule(Settings())
     for _ in range(100):
-        rule.step(0.0004, 0.001)
-    assert [rule.step(expected, 0.001) for expected in (-0.0009, -0.0011, -0.0001, 0.0001)] == [1, 0, 0, 1]
+        rule.step(0.0004, 0.0004, 0.001, 5e-4)
+    assert [
+        rule.step(expected, expected, 0.001, 5e-4) for expected in (-0.0009, -0.0011, -0.0001, 0.0001)
+    ] == [1, 0, 0, 1]
 
 
 def test_the_rule_sizes_by_volatility_and_ignores_small_changes():
     rule = PositionRule(Settings(target_volatility=0.02))
-    weights = [rule.step(0.01, volatility) for volatility in (0.01, 0.022, 0.04, 0.036)]
+    weights = [rule.step(0.01, 0.01, volatility, 5e-4) for volatility in (0.01, 0.022, 0.04, 0.036)]
     assert weights == pytest.approx([1, 1, 0.5, 0.5])
 
 
 def test_the_rule_does_not_resize_small_bars_with_the_time_of_day():
     rule, day = PositionRule(Settings()), [0.002] * 6 + [0.0007] * 66 + [0.0015] * 6
-    weights = [rule.step(0.00002, volatility) for volatility in day * 50]
+    weights = [rule.step(2e-5, 2e-5, volatility, 5e-4) for volatility in day * 50]
     assert weights[-1] > 0.8 and np.count_nonzero(np.diff(weights)) < 5
 
 

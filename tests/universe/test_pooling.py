@@ -7,7 +7,7 @@ from lstm_signals import Settings
 from lstm_signals.audit import audit
 from lstm_signals.evaluation.ranking import outcomes, rank_correlations
 from lstm_signals.forecasting.table import forecast_pool, settings_in_force
-from lstm_signals.universe.accounts import Signals, trade_account
+from lstm_signals.trading.simulation import run_account
 from tests.series import random_bars
 
 SETTINGS = Settings(pooled=True, warm_up=30, networks=2, cache=False)
@@ -68,8 +68,9 @@ def test_a_signal_shared_by_many_series_is_found_and_pays_after_costs():
     made = {f"S{seed}": planted_bars("linear", 700, seed, share=0.05) for seed in range(12)}
     pool = {name: bars for name, (bars, _) in made.items()}
     settings = settings_in_force(pool, Settings(pooled=True, allow_short=True, test_start="2006-01-02"))
-    signals, actual = Signals.of(forecast_pool(pool, settings)), outcomes(pool, 1)[0]["2006":]
+    forecasts, actual = forecast_pool(pool, settings), outcomes(pool, 1)[0]["2006":]
+    expected = pd.DataFrame({name: one.lines["expected_return"] for name, one in forecasts.items()})
     truth = pd.DataFrame({name: mean for name, (_, mean) in made.items()})
-    ours, best = (rank_correlations(one["2006":], actual).mean() for one in (signals.expected_return, truth))
+    ours, best = (rank_correlations(one["2006":], actual).mean() for one in (expected, truth))
     assert ours > 0.8 * best > 0.1
-    assert trade_account("lstm", pool, signals, settings).equity.iloc[-1] > 1.5 * settings.cash
+    assert run_account(pool, forecasts, True).equity.iloc[-1] > 1.5 * settings.cash

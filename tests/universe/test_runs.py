@@ -95,7 +95,7 @@ def test_the_command_writes_the_pages_and_exits_3_for_a_failed_ticker(prices, tm
     assert "Equal weight" in printed.out
     for text in ("survivorship bias", 'href="./A/report.html"', "broken&amp;amp", 'id="quantiles-chart"'):
         assert text in page
-    assert b"equal weight" in (out / "tearsheet.html").read_bytes()
+    assert b"Equal weight" in (out / "tearsheet.html").read_bytes()
     assert not (out / "A" / "tearsheet.html").exists()
     assert (out / "A" / "report.html").stat().st_size < 1e6 < (out / "plotly.min.js").stat().st_size
 

@@ -8,7 +8,6 @@ from ..audit import audit
 from ..errors import InputError
 from ..prices import sources
 from ..settings import Settings
-from ..universe.accounts import at_next_open
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
@@ -17,7 +16,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     pool = {name: load() for name, load in sorted(sources(settings).items())}
     groups = [{name: bars} for name, bars in pool.items()]
     if settings.pooled and len(pool) > 1:
-        groups, settings = [pool], at_next_open(settings)
+        groups = [pool]
     for group in groups:
         print(", ".join(group))
         for name, leak in audit(group, settings, options.cuts):

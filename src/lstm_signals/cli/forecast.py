@@ -17,9 +17,7 @@ from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import settings_in_force
 from ..prices import sources
 from ..settings import Settings
-from ..trading.allocation import top_weights
-from ..trading.rule import rule_weights
-from ..universe.accounts import Signals
+from ..trading.simulation import run_account
 from ..universe.pool import Failures, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
 from ..workers import Workers, open_workers
 from .progress import progress_bar, report_failures
@@ -33,7 +31,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     if pool:
         found, untrained = _forecast(pool, settings)
         errors |= untrained
-        shares = _portfolio_weights(found) if found and len(loaders) > 1 else {}
+        shares = _portfolio_weights(pool, found) if found and len(loaders) > 1 else {}
         rows = [latest(pool[name], found[name]) | shares.get(name, {}) for name in loaders if name in found]
     failures = {name: str(errors[name]) for name in loaders if name in errors} | {
         str(row["ticker"]): f"no fresh prices; these end on {row['as_of']}. --allow-stale accepts them."
@@ -58,16 +56,17 @@ def _forecast(pool: dict[str, pd.DataFrame], settings: Settings) -> tuple[dict[s
         return forecast_tickers(pool, settings_in_force(pool, settings), workers, progress)
 
 
-def _portfolio_weights(found: dict[str, Forecasts]) -> dict[str, dict[str, float]]:
-    signals, settings = Signals.of(found), next(iter(found.values())).settings
-    weights = top_weights(signals.expected_return, signals.volatility, settings).iloc[-1]
+def _portfolio_weights(
+    pool: dict[str, pd.DataFrame], found: dict[str, Forecasts]
+) -> dict[str, dict[str, float]]:
+    weights = run_account({name: pool[name] for name in found}, found, True).targets.iloc[-1]
     return {name: {"portfolio_weight": weight} for name, weight in weights.to_dict().items()}
 
 
 def latest(bars: pd.DataFrame, forecasts: Forecasts) -> dict[str, Any]:
     """The last bar's lines, and the weights that the backtest decides on at that bar and the one before."""
     lines = forecasts.lines
-    weights = rule_weights(lines["expected_return"], lines["volatility"], forecasts.settings)
+    weights = run_account({"": bars}, {"": forecasts}, False).targets[""].reindex(bars.index, fill_value=0.0)
     as_of, last_refit = (
         (moment.date() if bars.index.is_normalized else moment).isoformat()
         for moment in (bars.index[-1], forecasts.refits.index[-1])

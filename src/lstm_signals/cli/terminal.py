@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from ..evaluation.verdict import Verdict
+from ..evaluation.findings import Verdict
 from ..evaluation.wording import legible
 from ..reporting import tables
 from ..reporting.result import Result
@@ -32,7 +32,7 @@ def print_result(result: Result, console: Console) -> None:
 
     print_paragraph(console, "Strategies.", captions["strategies"])
     print_table(console, shown["strategies"])
-    if rejected := tables.rejections(scores.strategies, run.custom_name):
+    if rejected := tables.rejections(scores.strategies, run.label):
         console.print(as_text(console, rejected, "yellow"))
 
     for verdict in (result.verdict, *result.verdict.outside.values()):

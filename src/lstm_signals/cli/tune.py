@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ..evaluation.wording import counted, label
+from ..evaluation.wording import counted
 from ..prices import sources
 from ..reporting import tables
 from ..settings import Settings
@@ -16,7 +16,12 @@ from .progress import progress_bar, report_failures
 from .terminal import print_paragraph, print_table, print_verdict
 from .universe import default_folder
 
-_LABELS = {"tuned": "Winner", "defaults": "Defaults", "equal_weight": "Equal weight"}
+_LABELS = {
+    "tuned": "Winner",
+    "defaults": "Defaults",
+    "buy_and_hold": "Buy-and-hold",
+    "equal_weight": "Equal weight",
+}
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
@@ -33,9 +38,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     print_paragraph(
         console, "Later bars.", f"From {result.settings.test_start}, which no trial saw, after costs."
     )
-    print_table(
-        console, tables.tabulate(result.later, columns, lambda name: _LABELS.get(name) or label(name))
-    )
+    print_table(console, tables.tabulate(result.later, columns, _LABELS.__getitem__))
     print_verdict(console, result.verdict)
     print(f"\nSettings: {out / 'settings.toml'}")
     return report_failures(result.failures)

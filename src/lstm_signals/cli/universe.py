@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rich.console import Console
 
-from ..evaluation.portfolio import as_equal_weight
 from ..prices import folder_name
 from ..prices.loading import Loader
 from ..reporting import overview, tables, universe
@@ -30,8 +29,8 @@ def backtest(loaders: Mapping[str, Loader], settings: Settings, out: Path | None
         say(f"Fitted once, on the bars before {result.settings.holdout}.")
     result.save(out)
 
-    console, portfolio = Console(), result.portfolio
-    shown = overview.score_tables(portfolio, result.screen)
+    console, run = Console(), result.run
+    shown = overview.score_tables(run, result.scores)
     rows = shown["screen"].rows
     more = f" screen.csv has all {len(rows)}." if len(rows) > MOST_ROWS else ""
     print_paragraph(console, f"{result.name}.", f"The strongest evidence comes first.{more}", gap=False)
@@ -40,10 +39,10 @@ def backtest(loaders: Mapping[str, Loader], settings: Settings, out: Path | None
         console, "Ranking.", "Each date's order of the tickers, against the returns that followed."
     )
     print_table(console, shown["ranking"])
-    print_paragraph(console, "Portfolio.", overview.describe(portfolio))
+    print_paragraph(console, "Portfolio.", overview.describe(run))
     print_table(console, shown["strategies"])
-    if rejected := tables.rejections(portfolio.strategies, portfolio.custom_name):
-        console.print(as_text(console, as_equal_weight(rejected), "yellow"))
+    if rejected := tables.rejections(result.strategy_scores, run.label):
+        console.print(as_text(console, rejected, "yellow"))
     print_verdict(console, result.verdict)
     print(f"\nReport: {out / 'report.html'}" if settings.html else f"\nRun folder: {out}")
     return report_failures(result.failures)

@@ -24,10 +24,15 @@ def accuracy(forecast: pd.Series, close: pd.Series, actual: pd.Series) -> dict[s
         "mae_over_price": errors["mae"] / actual.mean(),
         "r2": errors["r2"] if actual.max() > actual.min() else math.nan,
         "rmse_vs_naive": rmse_ratio(moved, called),
-        "hit_rate": _share((called * moved > 0)[changed & (np.abs(called) > ROUNDING)]),
+        "hit_rate": hit_rate(moved, called),
         "always_up": _share(moved[changed] > 0),
         "correlation": correlation(moved, called),
     }
+
+
+def hit_rate(moved: np.ndarray, called: np.ndarray) -> float:
+    """Directions called right, among the log returns on which the close moved and a call was made."""
+    return _share((called * moved > 0)[(np.abs(moved) > ROUNDING) & (np.abs(called) > ROUNDING)])
 
 
 def forecast_scores(forecasts: pd.DataFrame, close: pd.Series, horizon: int) -> pd.DataFrame:

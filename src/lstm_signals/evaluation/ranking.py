@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from .significance import mean_above_zero
+from .significance import FEWEST_OUTCOMES, mean_above_zero
 
 FEWEST_TICKERS = 3
 QUANTILES = 5
@@ -22,22 +22,29 @@ class Ranking:
 
     Attributes
     ----------
-    daily
-        A column per model: Spearman's correlation of its forecasts with the returns that followed.
+    daily, from_open, liquid
+        A column per model: Spearman's correlation of its forecasts with the returns that followed; the same
+        from the open, where an order fills; and that among the tickers with no evident spread.
     scores
-        A row per model: the mean of those and its `t`; the same `from_open`, where an order fills; and
-        `t_vs_no_network`, for its lead from the open over `no_network`.
+        A row per model: the mean of `daily` and its `t`; the same `from_open`; and `t_vs_no_network`, for its
+        lead from the open over `no_network`.
     quantiles
         A row per quantile of the LSTM's forecasts, lowest first: the mean simple return `from_close` and
         `from_open`, less that of all the day's tickers, before costs.
     """
 
     daily: pd.DataFrame
+    from_open: pd.DataFrame
+    liquid: pd.DataFrame
     scores: pd.DataFrame
     quantiles: pd.DataFrame
 
 
-def outcomes(pool: Mapping[str, pd.DataFrame], horizon: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+Pair = tuple[pd.DataFrame, pd.DataFrame]
+"""Returns from the close, and from the next open."""
+
+
+def outcomes(pool: Mapping[str, pd.DataFrame], horizon: int) -> Pair:
     """Simple returns to each ticker's close `horizon` bars on: from this close, and from the next open."""
     from_close, from_open = {}, {}
     for name, bars in pool.items():
@@ -48,13 +55,21 @@ def outcomes(pool: Mapping[str, pd.DataFrame], horizon: int) -> tuple[pd.DataFra
 
 
 def rank_forecasts(
-    models: Mapping[str, pd.DataFrame], from_close: pd.DataFrame, from_open: pd.DataFrame, horizon: int
+    models: Mapping[str, Pair], actual: Mapping[int, Pair], horizons: Mapping[str, int], thin: pd.DataFrame
 ) -> Ranking:
-    """`models` holds the expected returns of `lstm`, `no_network` and any others."""
-    daily, tradable = (
-        pd.DataFrame({name: rank_correlations(expected, actual) for name, expected in models.items()})
-        for actual in (from_close, from_open)
-    )
+    """`models` holds the expected returns of `lstm`, `no_network` and others, and `actual` the `outcomes` at
+    each of their `horizons`. `thin` marks where a spread is evident."""
+
+    def correlations(part: int, left_out: pd.DataFrame | None = None) -> pd.DataFrame:
+        columns = {}
+        for name, expected in models.items():
+            after = actual[horizons[name]][part]
+            columns[name] = rank_correlations(
+                expected[part], after if left_out is None else after.mask(left_out)
+            )
+        return pd.DataFrame(columns)
+
+    daily, tradable = correlations(0), correlations(1)
     rows = {
         name: {
             "dates": daily[name].count(),
@@ -64,17 +79,26 @@ def rank_forecasts(
             "t_from_open": t_statistic(tradable[name], horizon),
             "t_vs_no_network": t_statistic(tradable[name] - tradable["no_network"], horizon),
         }
-        for name in models
+        for name, horizon in horizons.items()
     }
-    quantiles = {
-        "from_close": quantile_returns(models["lstm"], from_close),
-        "from_open": quantile_returns(models["lstm"], from_open),
-    }
+    quantiles = map(quantile_returns, models["lstm"], actual[horizons["lstm"]])
     return Ranking(
         daily=daily,
+        from_open=tradable,
+        liquid=correlations(1, thin) if thin.any(axis=None) else tradable,
         scores=pd.DataFrame.from_dict(rows, orient="index").rename_axis("model"),
-        quantiles=pd.DataFrame(quantiles).rename_axis("quantile"),
+        quantiles=pd.DataFrame(dict(zip(("from_close", "from_open"), quantiles, strict=True))).rename_axis(
+            "quantile"
+        ),
     )
+
+
+def ranking_p_value(daily: pd.DataFrame, model: str, horizon: int) -> float:
+    """Of the weaker of a model's leads over zero and `no_network`. 1 if there is too little to judge."""
+    if daily[model].count() < FEWEST_OUTCOMES * horizon:
+        return 1.0
+    leads = daily[model], daily[model] - daily["no_network"]
+    return max(mean_above_zero(lead.dropna().to_numpy(), horizon) for lead in leads)
 
 
 def rank_correlations(expected: pd.DataFrame, actual: pd.DataFrame) -> pd.Series:

@@ -2,33 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from .run import Run
+from ..forecasting.forecasts import Forecasts
+from ..trading.liquidity import half_spreads
+from .accuracy import hit_rate
+from .run import first_scored
 from .scores import Scores
 from .selection import holm
 from .significance import LEVEL
-from .verdict import Verdict
+from .skill import measure_skill
 from .wording import moment
 
 
-def screen_row(run: Run, scores: Scores, verdict: Verdict) -> dict[str, Any]:
-    strategies, bars = scores.strategies, run.bars
+def screen_row(bars: pd.DataFrame, forecasts: Forecasts, scores: Scores | None) -> dict[str, Any]:
+    """`scores` are those of the ticker's own backtest. Without one, the columns that need it are NaN."""
+    lines, horizon = forecasts.lines, forecasts.settings.horizon
+    expected = lines["expected_return"].iloc[first_scored(lines[["forecast"]], forecasts.settings) : -horizon]
+    actual = np.log(bars["close"].shift(-horizon) / bars["close"])[expected.index]
+    own = dict.fromkeys(
+        ("qlike_vs_garch", "total_return", "sharpe", "max_drawdown", "buy_and_hold_sharpe"), math.nan
+    )
+    if scores is None:
+        spreads = pd.Series(half_spreads(bars), bars.index)
+        skill = measure_skill(bars, expected, forecasts.no_network["expected_return"], horizon, spreads)
+    else:
+        skill, strategies = scores.skills["lstm"], scores.strategies
+        own |= strategies.loc["lstm", ["total_return", "sharpe", "max_drawdown"]].to_dict()
+        own["qlike_vs_garch"] = scores.volatility.at["lstm", "qlike_vs_garch"]
+        own["buy_and_hold_sharpe"] = strategies.at["buy_and_hold", "sharpe"]
     return {
         "status": "stale" if bars.attrs.get("stale") else "ok",
-        "skill": verdict.skill,
-        "p_value": verdict.p_value,
+        "skill": skill.shown,
+        "p_value": skill.p_value,
         "bars": len(bars),
-        **scores.forecast.loc["lstm", ["rmse_vs_naive", "hit_rate"]],
-        "qlike_vs_garch": scores.volatility.at["lstm", "qlike_vs_garch"],
-        **strategies.loc["lstm", ["total_return", "sharpe", "max_drawdown"]],
-        "buy_and_hold_sharpe": strategies.at["buy_and_hold", "sharpe"],
+        "rmse_vs_naive": skill.rmse_vs_naive,
+        "hit_rate": hit_rate(actual.to_numpy(), expected.to_numpy()),
+        **own,
         "as_of": moment(bars.index[-1]),
         "close": bars["close"].iloc[-1],
-        **run.forecasts.lines.iloc[-1],
+        **lines.iloc[-1],
     }
 
 

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
-from ..trading.ledger import Ledger
+from .findings import Finding, Verdict
 from .performance import sharpe
 from .selection import Deflated
 from .significance import FEWEST_OUTCOMES, LEVEL, sharpe_draws
-from .verdict import Finding, Verdict
 from .wording import counted, number
 
 
 def judge_tuning(
-    deflated: Deflated, periods: int, trials: pd.DataFrame, later: Mapping[str, Ledger], looks: int
+    deflated: Deflated, periods: int, trials: pd.DataFrame, returns: np.ndarray, looks: int
 ) -> Verdict:
-    """`later` has the ledgers `tuned` and `defaults`. `looks` counts the winners scored on those bars."""
-    returns = np.column_stack([later["tuned"].returns, later["defaults"].returns])
+    """`returns` are the winner's and the defaults' later ones. `looks` counts the winners scored on them."""
     tuned, defaults = (sharpe(column, periods) for column in returns.T)
     leads = -np.diff(sharpe_draws(returns))[:, 0] * math.sqrt(periods)
     enough = len(returns) >= FEWEST_OUTCOMES

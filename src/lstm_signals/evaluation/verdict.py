@@ -4,166 +4,176 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
 import pandas as pd
 
-from ..settings import Settings
-from .performance import DEAREST_BPS
-from .run import Run
+from .findings import (
+    NEARLY_SAME_TRADES,
+    SAME_TRADES,
+    Finding,
+    Verdict,
+    account_cautions,
+    credit_finding,
+    crossover_finding,
+    network_change,
+    run_cautions,
+    subject_of,
+    trading_finding,
+)
+from .ranking import FEWEST_TICKERS, ranking_p_value
+from .run import CUSTOM, CUSTOM_MODEL, Run
 from .scores import Scores
 from .significance import FEWEST_OUTCOMES, LEVEL, detectable_correlation
 from .skill import Skill
-from .wording import counted, label, number, p_value
+from .wording import counted, number, p_value
 
-Tone = Literal["good", "plain", "bad", "warning"]
-
-SAME_TRADES = 1e-6
-NEARLY_SAME_TRADES = 0.1
-"""Sizes of the difference between two strategies' returns, as shares of the size of the returns."""
-
-
-class Finding(NamedTuple):
-    """A short answer, and the figures behind it."""
-
-    tone: Tone
-    answer: str
-    evidence: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verdict:
-    """What one model's record supports.
-
-    Attributes
-    ----------
-    skill
-        Whether its forecasts beat no-change and drift by more than luck.
-    p_value
-        Clark-West, against the drift.
-    outside
-        The verdict on each of the user's own models.
-    """
-
-    skill: bool
-    p_value: float
-    headline: str
-    findings: tuple[Finding, ...] = field(repr=False)
-    outside: dict[str, Verdict] = field(default_factory=dict, repr=False)
-
-    @property
-    def text(self) -> str:
-        return " ".join([self.headline, *(f"{one.answer} {one.evidence}" for one in self.findings)])
-
-    def __str__(self) -> str:
-        return self.text
+RECENT_YEARS = 3
+NO_TRUST = 0.05
 
 
 def judge(run: Run, scores: Scores) -> Verdict:
-    skill, strategies, change = scores.skills["lstm"], scores.strategies, _network_change(run)
-    headline = _headline(skill)
-    if change <= SAME_TRADES or (change <= NEARLY_SAME_TRADES and not skill.shown):
+    """The headline is about the model that the user's strategy built, if it built one, or else the LSTM."""
+    models = {key: _judge_model(key, run, scores) for key in (*run.models, *run.outside)}
+    if (change := network_change(run)) <= (SAME_TRADES if models["lstm"].skill else NEARLY_SAME_TRADES):
         little = "nothing" if change <= SAME_TRADES else "next to nothing"
-        rest = "in the trades, though its forecasts show skill" if skill.shown else "no evidence of skill"
-        headline = f"The network changed {little}{' ' if skill.shown else ': '}{rest}."
+        headline = models["lstm"].headline
+        if not run.portfolio:
+            headline = f"The LSTM changed {little} in the trades. {headline}"
+        models["lstm"] = replace(models["lstm"], headline=headline)
+    main = models.pop(CUSTOM_MODEL if CUSTOM_MODEL in models else "lstm")
+
+    subjects = {"lstm": subject_of(run)}
     findings = [
-        *_cautions(run),
-        *_forecast_findings(skill, run),
-        trading_finding("The strategy", strategies.loc["lstm"], strategies, run.settings),
-        _network_finding(run, strategies, change),
-        _power_finding(skill, run.settings.horizon),
+        *main.findings,
+        trading_finding(subjects["lstm"], "lstm", run, scores),
+        crossover_finding(run, scores),
+        credit_finding(run, scores),
     ]
-    if "custom" in run.ledgers:
-        name = f"Your strategy {label('custom', run.custom_name)}"
-        findings.append(trading_finding(name, strategies.loc["custom"], strategies, run.settings))
-    return Verdict(
-        skill=skill.shown,
-        p_value=skill.p_value,
-        headline=headline,
-        findings=tuple(findings),
-        outside={name: _judge_outside(name, run, scores) for name in run.outside},
-    )
+    if CUSTOM in run.ledgers:
+        subjects[CUSTOM] = f"Your strategy {run.label(CUSTOM)}"
+        findings.append(trading_finding(subjects[CUSTOM], CUSTOM, run, scores))
+    findings += [*_model_findings(run, scores), *run_cautions(run)]
+    for key, subject in subjects.items():
+        findings += account_cautions(subject, key, run, scores)
+    return replace(main, findings=tuple(findings), outside=models)
 
 
-def trading_finding(subject: str, own: pd.Series, strategies: pd.DataFrame, settings: Settings) -> Finding:
-    """Whether `own`, a row of `strategy_scores`, beat buy-and-hold after costs."""
-    held = strategies.loc["buy_and_hold"]
-    benchmark = f"Buy-and-hold returned {number(held['total_return'], '+.1%')}."
-    if not own["trades"]:
-        return Finding("plain", f"{subject} never traded.", benchmark)
-    if own["total_return"] <= -1:
-        return Finding("bad", f"{subject} lost everything.", benchmark)
-
-    def pair(key: str, form: str) -> str:
-        return f"{number(own[key], form)} against {number(held[key], form)}"
-
-    optimistic = ", with optimistic fills" if settings.fill == "close" else ""
-    evidence = (
-        f"After costs of {settings.commission_bps + settings.slippage_bps:g} bp a side{optimistic}, it "
-        f"returned {pair('total_return', '+.1%')}, with a Sharpe ratio of {pair('sharpe', '.2f')}"
-        f"{_difference(own, 'buy_and_hold')} and a worst drawdown of {pair('max_drawdown', '.1%')}. "
-        f"{_break_even(own)}"
-    )
-    richer, steadier = (own[key] > held[key] + 1e-9 for key in ("total_return", "sharpe"))
-    if not (richer or steadier):
-        tone: Tone = "bad" if own["sharpe_vs_buy_and_hold_high"] < 0 else "plain"
-        return Finding(tone, f"{subject} did not beat buy-and-hold.", evidence)
-    where = "" if richer and steadier else " in return alone" if richer else " in Sharpe ratio alone"
-    if own["total_return"] <= 0:
-        return Finding("plain", f"{subject} lost money, but led buy-and-hold{where}.", evidence)
-    if steadier and own["sharpe_vs_buy_and_hold_low"] > 0:
-        return Finding("good", f"{subject} beat buy-and-hold{where}, by more than luck.", evidence)
-    return Finding("plain", f"{subject} led buy-and-hold{where}, but luck could explain it.", evidence)
+def _judge_model(key: str, run: Run, scores: Scores) -> Verdict:
+    verdict = (_judge_ranking if run.portfolio else _judge_forecasts)(key, run, scores)
+    if key == "lstm":
+        return verdict
+    findings, tried = list(verdict.findings), len(run.models) - 1 + len(run.outside.columns)
+    if key in run.ledgers and findings[0].topic == "forecasts":
+        findings.append(trading_finding("Its strategy", key, run, scores))
+    if verdict.skill and verdict.p_value * tried >= LEVEL:
+        evidence = f"Among {tried} models, one may pass by luck unless p is below {LEVEL / tried:.2g}."
+        findings.append(Finding("warning", "Several models were tried.", evidence))
+    return replace(verdict, headline=f"{run.label(key)}: {verdict.headline}", findings=tuple(findings))
 
 
-def _judge_outside(name: str, run: Run, scores: Scores) -> Verdict:
-    skill, strategies = scores.skills[name], scores.strategies
-    traded = trading_finding("Its strategy", strategies.loc[name], strategies, run.settings)
-    if skill.too_good:
-        headline = "Too good to be true: likely a one-bar shift."
+def _judge_forecasts(key: str, run: Run, scores: Scores) -> Verdict:
+    skill = scores.skills[key]
+    if key != "lstm" and skill.too_good:
         evidence = (
             f"Their correlation with returns is {number(skill.correlation)}. Date each forecast by the bar "
             "it was made on, and check that no input comes from a later bar. Until then, believe none of "
             "this model's scores or trades."
         )
-        findings = [Finding("warning", "The forecasts seem to know the close that they forecast.", evidence)]
-    else:
-        headline, findings = _headline(skill), [*_forecast_findings(skill, run), traded]
-        if skill.shown and skill.p_value * (tried := len(run.outside.columns)) >= LEVEL:
-            evidence = f"Among {tried} models, one may pass by luck unless p is below {LEVEL / tried:.2g}."
-            findings.append(Finding("warning", "Several models were tried.", evidence))
-    return Verdict(
-        skill=skill.shown and not skill.too_good,
-        p_value=skill.p_value,
-        headline=f"{label(name)}: {headline}",
-        findings=tuple(findings),
+        finding = Finding("warning", "The forecasts seem to know the close that they forecast.", evidence)
+        headline = "Too good to be true: likely a one-bar shift."
+        return Verdict(skill=False, p_value=skill.p_value, headline=headline, findings=(finding,))
+
+    findings, lately = list(_forecast_findings(skill, run)), skill.shown
+    if since := _recent_start(run):
+        recent = scores.skill(key, since)
+        lately = recent.shown
+        findings.append(_recent_finding(skill.shown, lately, since, _errors(recent)))
+    headline = _headline(skill.shown, lately, "")
+    if skill.shown and skill.fill_p_value >= LEVEL:
+        headline = "The forecasts show skill, but none that an order could reach"
+        headline += "." if lately else ", and none in the latest three years."
+    elif skill.accurate and not skill.shown:
+        headline = "No evidence of skill beyond the bounce between bid and ask."
+    return Verdict(skill=skill.shown, p_value=skill.p_value, headline=headline, findings=tuple(findings))
+
+
+def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
+    """Skill is an order of the tickers that holds from the next open, and is better than the drift's."""
+    ranking, horizon = scores.ranking, scores.horizon(key)
+    ours, plain = ranking.scores.loc[key], ranking.scores.loc["no_network"]
+    chance = ranking_p_value(ranking.liquid, key, horizon)
+    answer = "It ranked the tickers no better than their past average returns did."
+    evidence = (
+        f"The rank correlation with returns averaged {number(ours['rank_correlation'], '.4f')} "
+        f"(t = {number(ours['t'], '.1f')}) over {counted(int(ours['dates']), 'date')}."
     )
+    if ours["dates"] < FEWEST_OUTCOMES * horizon:
+        answer = "There is too little to judge a ranking."
+        evidence = (
+            f"That takes {FEWEST_OUTCOMES} separate outcomes, each with {FEWEST_TICKERS} tickers or more."
+        )
+    elif math.isnan(ours["from_open"]):
+        answer = "The bars have no opens, so no order could fill before the close that is forecast."
+    else:
+        among = "" if ranking.liquid is ranking.from_open else ", among the tickers with no evident spread,"
+        evidence += (
+            f" From the next open, where an order fills, it was {number(ours['from_open'], '.4f')} "
+            f"(t = {number(ours['t_from_open'], '.1f')}), against {number(plain['from_open'], '.4f')} for "
+            f"the past averages. The test of a lead over both those and zero gives{among} {p_value(chance)}."
+        )
+        if chance < LEVEL:
+            answer = "It ranked the tickers better than their past average returns did, by more than luck."
+        elif ranking_p_value(ranking.from_open, key, horizon) < LEVEL:
+            answer = "It ranked well only with the tickers whose prices bounce between bid and ask."
+    shown = lately = chance < LEVEL
+    findings = [Finding("good" if shown else "plain", answer, evidence, "forecasts")]
+    if since := _recent_start(run):
+        recent = ranking.liquid[ranking.liquid.index >= since]
+        lately = (recent_chance := ranking_p_value(recent, key, horizon)) < LEVEL
+        mean = number(recent[key].mean(), ".4f")
+        evidence = f"From the next open, their rank correlation was {mean} ({p_value(recent_chance)})."
+        findings.append(_recent_finding(shown, lately, since, evidence))
+    headline = _headline(shown, lately, " in ranking the tickers")
+    return Verdict(skill=shown, p_value=chance, headline=headline, findings=tuple(findings))
 
 
-def _headline(skill: Skill) -> str:
-    if not skill.shown:
-        return "No evidence of skill."
-    if skill.fill_p_value < LEVEL:
-        return "The forecasts show skill."
-    return "The forecasts show skill, but none that an order could reach."
+def _headline(shown: bool, lately: bool, in_what: str) -> str:
+    if not shown:
+        return f"No evidence of skill{in_what}."
+    return f"The forecasts show skill{in_what}{'' if lately else ', but not in the latest three years'}."
 
 
-def _cautions(run: Run) -> Iterator[Finding]:
-    if run.settings.fill == "close":
-        evidence = "Orders fill at the very close they were decided on, which no trader can count on."
-        yield Finding("warning", "The fills are optimistic.", evidence)
-    if run.bars.attrs.get("stale"):
-        evidence = f"They could not be refreshed, and end on {run.bars.index[-1]:%Y-%m-%d}."
-        yield Finding("warning", "The prices are out of date.", evidence)
+def _recent_start(run: Run) -> pd.Timestamp | None:
+    """None if the whole run is recent."""
+    since = run.market.dates[-1] - pd.DateOffset(years=RECENT_YEARS)
+    return since if since > run.market.opens else None
 
 
-def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
-    errors = (
+def _recent_finding(shown: bool, lately: bool, since: pd.Timestamp, evidence: str) -> Finding:
+    evidence = f"These are the forecasts made from {since:%Y-%m-%d} on. {evidence}"
+    if lately and shown:
+        return Finding("good", "The skill still shows in the latest three years.", evidence, "recent")
+    if shown:
+        answer = (
+            "The skill does not show in the latest three years: it has faded, or is too small to see there."
+        )
+        return Finding("warning", answer, evidence, "recent")
+    answer = "The latest three years show no skill either."
+    if lately:
+        answer = "The latest three years alone show skill, but a second test is a second chance for luck."
+    return Finding("plain", answer, evidence, "recent")
+
+
+def _errors(skill: Skill) -> str:
+    return (
         f"Their error on returns is {_relative(skill.rmse_vs_naive)} that of no-change and "
         f"{_relative(skill.rmse_vs_drift)} that of drift (Clark-West {p_value(skill.p_value)})."
     )
-    tradable, has_opens = skill.fill_p_value < LEVEL, run.bars["open"].notna().any()
+
+
+def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
+    errors, tradable, has_opens = _errors(skill), skill.fill_p_value < LEVEL, run.bars["open"].notna().any()
     from_fill = (
         f"From the next {'open' if has_opens else 'close'}, where an order can first fill, their correlation "
         f"with returns is {number(skill.fill_correlation, '.3f')} ({p_value(skill.fill_p_value)})."
@@ -173,49 +183,62 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
 
     if skill.outcomes < FEWEST_OUTCOMES:
         evidence = f"{errors} The test needs {FEWEST_OUTCOMES} outcomes that do not overlap."
-        yield Finding("plain", "There are too few forecasts to judge.", evidence)
-    elif not skill.shown:
+        yield Finding("plain", "There are too few forecasts to judge.", evidence, "forecasts")
+    elif not skill.accurate:
         if skill.p_value < LEVEL and skill.rmse_vs_naive < 1 and skill.rmse_vs_drift < 1:
             errors += f" The gain is more drift, not timing ({p_value(skill.timing_p_value)})."
-        answer = "The forecasts did not beat no-change and drift by more than luck."
-        yield Finding("plain", answer, f"{errors} {from_fill}".strip())
+        answer = "Luck aside, the forecasts were no more accurate than assuming the long-run average return."
+        yield Finding("plain", answer, f"{errors} {from_fill}".strip(), "forecasts")
+    elif not skill.shown:
+        answer = (
+            "The forecasts foresaw only the bounce between bid and ask, which does not pay for the spread."
+        )
+        evidence = (
+            f"{errors} What they forecast beyond the spread could be luck ({p_value(skill.spread_p_value)})."
+        )
+        yield Finding("warning", answer, evidence, "forecasts")
     else:
-        answer = "The forecasts beat no-change and drift by more than luck."
-        yield Finding("good", answer, f"{errors} {from_fill}" if tradable else errors)
+        answer = (
+            "The forecasts were more accurate than assuming no change or the long-run average return, by "
+            "more than luck."
+        )
+        yield Finding("good", answer, f"{errors} {from_fill}" if tradable else errors, "forecasts")
         if not tradable:
             answer = "The skill does not show from the fill price."
             if has_opens and skill.gap_p_value < LEVEL:
                 answer = "The skill lies only in the overnight gap, which cannot be traded."
-            yield Finding("warning", answer, from_fill or "Prices did not move after the open.")
+            yield Finding("warning", answer, from_fill or "Prices did not move after the open.", "forecasts")
 
 
-def _network_change(run: Run) -> float:
-    ours, plain = (run.ledgers[name].returns for name in ("lstm", "no_network"))
-    size = max((ours**2).sum(), (plain**2).sum())
-    return math.sqrt(((ours - plain) ** 2).sum() / size) if size else 0.0
-
-
-def _network_finding(run: Run, strategies: pd.DataFrame, change: float) -> Finding:
-    ours, plain = strategies.loc["lstm"], strategies.loc["no_network"]
-    trust = run.forecasts.lines["trust"].iloc[run.first_scored :].mean()
-    trusted = f" Trust in the network, from 0 to 1, averaged {number(trust)}." if run.settings.temper else ""
-    if not plain["trades"]:
-        outcome = "never traded" if ours["trades"] else "never traded either"
-    elif change <= SAME_TRADES:
-        outcome = "made the same trades"
-    else:
-        outcome = (
-            f"returned {number(plain['total_return'], '+.1%')}, with a Sharpe ratio of "
-            f"{number(plain['sharpe'])}{_difference(ours, 'no_network')}"
+def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
+    if CUSTOM_MODEL in run.models:
+        evidence = "It has other settings or inputs than the run's LSTM, which the account `lstm` trades."
+        yield Finding(
+            "plain", "The forecasts judged here are those that your strategy built.", evidence, "forecasts"
         )
-    evidence = f"The same rule without it (no_network) {outcome}.{trusted}"
-    # An account that stays in cash has no Sharpe ratio to subtract.
-    lead = "sharpe_vs_no_network" if plain["trades"] else "sharpe"
-    if change > NEARLY_SAME_TRADES and ours[f"{lead}_low"] > 0:
-        return Finding("good", "The network improved the strategy by more than luck.", evidence)
-    if change > NEARLY_SAME_TRADES and ours[f"{lead}_high"] < 0:
-        return Finding("bad", "The network made the strategy worse.", evidence)
-    return Finding("plain", "The network earns no credit for that result.", evidence)
+    if run.screen is not None:
+        yield _screen_finding(run.screen)
+    if run.portfolio:
+        return
+    trust = run.forecasts.lines["trust"].iloc[run.first_scored :]
+    if run.settings.temper and trust.iloc[-1] < NO_TRUST:
+        answer = "The LSTM has earned almost no trust, so the forecast is just the long-run average return."
+        evidence = f"Trust runs from 0 to 1. It is now {trust.iloc[-1]:.2f}, and averaged {trust.mean():.2f}."
+        yield Finding("plain", answer, evidence, "trust")
+    yield _power_finding(scores.skills["lstm"], run.settings.horizon)
+
+
+def _screen_finding(screen: pd.DataFrame) -> Finding:
+    tried, shown = len(screen), int(screen["skill"].sum())
+    evidence = (
+        f"{(screen['p_value'] < LEVEL).sum()} had p < {LEVEL} before Holm's correction for {tried} tries. "
+        f"Luck alone would give about {number(LEVEL * screen['p_value'].count(), '.1f')}."
+    )
+    if shown:
+        return Finding(
+            "good", f"Skill shows in {shown} of {counted(tried, 'ticker')} taken singly.", evidence, "screen"
+        )
+    return Finding("plain", "No single ticker shows skill, given how many were tried.", evidence, "screen")
 
 
 def _power_finding(skill: Skill, horizon: int) -> Finding:
@@ -224,10 +247,13 @@ def _power_finding(skill: Skill, horizon: int) -> Finding:
     overlap = f", worth {skill.outcomes:,.0f} that do not overlap" if horizon > 1 else ""
     return Finding(
         "plain",
-        f"This much data could miss an edge of under {points:.1f} points of hit rate.",
-        f"With {counted(round(skill.outcomes * horizon), 'forecast')}{overlap}, the smallest edge that shows "
-        f"four times in five is a correlation of about {smallest:.3f} with returns, which explains "
-        f"{number(smallest**2, '.2%' if smallest < 0.1 else '.1%')} of their variance.",
+        f"This much data could miss forecasts that call the direction right up to {50 + points:.1f}% of "
+        "the time. The prices may hold a larger edge that the LSTM did not learn.",
+        f"With {counted(round(skill.outcomes * horizon), 'forecast')}{overlap}, a finished forecast passes "
+        f"the test four times in five if its correlation with returns is {smallest:.3f}. That bounds how "
+        "good these forecasts can be, and not how predictable the prices are: a model that must first "
+        "learn a signal from the same bars usually misses one even twice that size.",
+        "power",
     )
 
 
@@ -237,23 +263,3 @@ def _relative(ratio: float) -> str:
     if not abs(ratio - 1) >= 5e-6:
         return "the same as"
     return f"{abs(ratio - 1):.{2 if abs(ratio - 1) > 1e-3 else 3}%} {'above' if ratio > 1 else 'below'}"
-
-
-def _difference(own: pd.Series, rival: str) -> str:
-    lead, low, high = (own[f"sharpe_vs_{rival}{end}"] for end in ("", "_low", "_high"))
-    if math.isnan(low):
-        return ""
-    whose = "a difference of" if rival == "buy_and_hold" else "the network adds"
-    return f" ({whose} {number(lead, '+.2f')}, 95% interval {number(low, '+.2f')} to {number(high, '+.2f')})"
-
-
-def _break_even(own: pd.Series) -> str:
-    limits = {"Sharpe ratio": own["break_even_sharpe_bps"], "return": own["break_even_return_bps"]}
-    leads = [
-        f"in {name} up to costs of about {bps:.{1 if bps < 10 else 0}f} bp a side"
-        if math.isfinite(bps)
-        else f"in {name} even at {DEAREST_BPS:,} bp a side"
-        for name, bps in limits.items()
-        if bps > 0
-    ]
-    return f"It leads {', and '.join(leads)}." if leads else "It would not lead even if trading were free."

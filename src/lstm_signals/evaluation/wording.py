@@ -7,21 +7,20 @@ import math
 import pandas as pd
 
 from ..settings import Settings
+from ..trading.costs import Costs
 
 MISSING = "n/a"
 LABELS = {
     "lstm": "LSTM",
-    "lstm_raw": "LSTM, untempered",
-    "naive": "No-change",
-    "drift": "Drift",
+    "lstm_raw": "LSTM at full trust",
+    "custom_lstm": "Your strategy's LSTM",
+    "no_network": "Without the LSTM",
+    "naive": "Last close",
+    "drift": "Long-run average",
     "sma": "SMA",
     "ema": "EMA",
-    "raw_sign": "Sign of raw_return",
-    "no_network": "No network",
-    "sma_cross": "SMA crossover",
-    "ema_cross": "EMA crossover",
-    "buy_and_hold": "Buy-and-hold",
 }
+"""Of the models. An account has its label in `trading.accounts`."""
 
 
 def legible(text: str) -> str:
@@ -29,9 +28,9 @@ def legible(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def label(name: str, custom_name: str | None = None) -> str:
-    """What a model or strategy is called. The user's own keep their names."""
-    return legible(custom_name if name == "custom" and custom_name else LABELS.get(name, name))
+def label(name: str) -> str:
+    """What a model is called. The user's own keep their names."""
+    return legible(LABELS.get(name, name))
 
 
 def number(value: float, form: str = ".2f") -> str:
@@ -73,10 +72,7 @@ def moment(time: pd.Timestamp) -> str:
 
 
 def costs(settings: Settings) -> str:
-    return (
-        f"{settings.commission_bps + settings.slippage_bps:g} bp a side "
-        f"({settings.commission_bps:g} commission, {settings.slippage_bps:g} slippage)"
-    )
+    return str(Costs.of(settings))
 
 
 def fills(settings: Settings, has_opens: bool = True) -> str:

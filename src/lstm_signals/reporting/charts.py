@@ -44,7 +44,7 @@ def run_charts(run: Run, scores: Scores) -> Iterator[Chart]:
         yield _spans(run, run.forecasts.spans)
     if run.forecasts.paths is not None:
         yield from _paths(run, run.forecasts.paths)
-    yield equity_chart(run.ledgers, run.custom_name, "Fills are optimistic." * (run.settings.fill == "close"))
+    yield equity_chart(run.ledgers, run.label, "Fills are optimistic." * (run.settings.fill == "close"))
     yield _skill(run, scores)
     yield _volatility(run, scores)
     if run.forecasts.epochs is not None:
@@ -170,7 +170,7 @@ def _gains(run: Run, returns: pd.DataFrame) -> pd.DataFrame:
 
 
 def _skill(run: Run, scores: Scores) -> Chart:
-    models = ["lstm", *["lstm_raw"] * run.settings.temper, "drift", *run.outside]
+    models = ["lstm", *["lstm_raw"] * run.settings.temper, "drift", *run.other_closes]
     made = scores.closes.index
     gains = _gains(run, np.log(scores.closes[models].div(run.bars["close"][made], axis=0)))
     frame = thinned(gains.assign(trust=run.forecasts.lines["trust"][made].to_numpy()))

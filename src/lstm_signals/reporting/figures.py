@@ -15,7 +15,7 @@ import pandas as pd
 from tsdownsample import MinMaxDownsampler
 
 from ..evaluation.performance import drawdown
-from ..evaluation.wording import label, legible
+from ..evaluation.wording import legible
 
 Spec = dict[str, Any]
 
@@ -178,7 +178,7 @@ def scale(frame: pd.DataFrame | pd.Series) -> Spec:
     return amounts("", frame)
 
 
-def equity_chart(ledgers: Any, custom_name: str | None = None, note: str = "") -> Chart:
+def equity_chart(ledgers: Any, label: Callable[[str], str], note: str = "") -> Chart:
     returns = pd.DataFrame({name: ledger.returns for name, ledger in ledgers.items()})
     hidden = ("raw_sign", "sma_cross", "ema_cross")
-    return growth_chart(returns, 100, lambda name: label(name, custom_name), "Value of 100", hidden)
+    return growth_chart(returns, 100, label, "Value of 100", hidden)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
-import pandas as pd
-
 from ..evaluation import wording
-from ..evaluation.portfolio import Portfolio, as_equal_weight
-from ..evaluation.verdict import Verdict
+from ..evaluation.findings import Verdict
+from ..evaluation.run import Run
+from ..evaluation.scores import Scores
 from ..evaluation.wording import amount, counted, label, legible, moment
 from ..prices import folder_name
 from ..settings import Settings
@@ -53,54 +52,52 @@ def ticker_folder(ticker: str) -> str:
     return folder_name(f"{ticker}/" if taken else ticker)
 
 
-def score_tables(portfolio: Portfolio, screen: pd.DataFrame) -> dict[str, Table]:
+def score_tables(run: Run, scores: Scores) -> dict[str, Table]:
     """`screen`, of the tickers that ran, `ranking` and `strategies`."""
-    net = Column("Net exposure", formatted("exposure", ".0%"), "Mean size of longs less shorts, over equity.")
-    columns = [column._replace(meaning=as_equal_weight(column.meaning)) for column in tables.STRATEGIES]
-    if portfolio.settings.allow_short:
-        columns = [net if column.title == "Exposure" else column for column in columns]
+    assert run.screen is not None
     return {
-        "screen": tabulate(screen[screen["status"] != "failed"], SCREEN, legible),
-        "ranking": tabulate(portfolio.ranking.scores, RANKING),
-        "strategies": tabulate(
-            portfolio.strategies, columns, lambda name: as_equal_weight(label(name, portfolio.custom_name))
-        ),
+        "screen": tabulate(run.screen[run.screen["status"] != "failed"], SCREEN, legible),
+        "ranking": tabulate(scores.ranking.scores, RANKING),
+        "strategies": tabulate(scores.strategies, tables.STRATEGIES, run.label),
     }
 
 
-def describe(portfolio: Portfolio) -> str:
+def describe(run: Run) -> str:
     """The rule, the dates and the costs."""
-    settings, dates = portfolio.settings, portfolio.ledgers["lstm"].returns.index
-    top = counted(settings.top, "ticker") if settings.top else "fifth of the tickers"
+    settings, dates = run.settings, run.market.scored
+    top = counted(settings.top, "ticker") if settings.top else "tickers"
     sides = f"Long the top {top} and short the bottom" if settings.allow_short else f"The top {top}"
+    lean = "" if settings.top else ", as far as the ranking's recent record has earned"
     return (
-        f"{sides} by expected return, sized by forecast volatility. {moment(dates[0])} to "
-        f"{moment(dates[-1])}, from {amount(settings.cash)} in cash. Costs are {wording.costs(settings)}. "
-        "Orders fill at each ticker's next open."
+        f"{sides} by expected return for the risk{lean}. {moment(dates[0])} to {moment(dates[-1])}, from "
+        f"{amount(settings.cash)} in cash. Costs are {wording.costs(settings)}. Orders fill at each ticker's "
+        "next open."
     )
 
 
 def report(
     name: str,
-    portfolio: Portfolio,
-    screen: pd.DataFrame,
+    run: Run,
+    scores: Scores,
     verdict: Verdict,
     tearsheets: Mapping[str, str],
     settings: Settings,
+    folders: Mapping[str, str],
 ) -> str:
+    assert run.screen is not None
     return page.render(
         "overview.html",
         name=name,
-        portfolio=portfolio,
+        portfolio=scores,
         settings=settings,
         verdict=verdict,
-        tables=score_tables(portfolio, screen),
-        rule=describe(portfolio),
-        rejections=as_equal_weight(tables.rejections(portfolio.strategies, portfolio.custom_name)),
-        failures=screen["error"].dropna().to_dict(),
-        folder=ticker_folder,
-        charts={chart.key: chart for chart in _charts(portfolio)},
-        tearsheets={as_equal_weight(label(n, portfolio.custom_name)): file for n, file in tearsheets.items()},
+        tables=score_tables(run, scores),
+        rule=describe(run),
+        rejections=tables.rejections(scores.strategies, run.label),
+        failures=run.screen["error"].dropna().to_dict(),
+        folders=folders,
+        charts={chart.key: chart for chart in _charts(run, scores)},
+        tearsheets={run.label(key): file for key, file in tearsheets.items()},
         versions=records.versions(),
     )
 
@@ -116,17 +113,9 @@ def with_shared_charts(report: bytes) -> bytes:
     return report.replace(b"script-src ", b"script-src 'self' file: ", 1)
 
 
-def with_benchmark_note(tearsheet: bytes) -> bytes:
-    note = b'<p class="note">'
-    return tearsheet.replace(note, note + b"Buy-and-hold is here equal weight in every ticker. ", 1)
-
-
-def _charts(portfolio: Portfolio) -> Iterator[Chart]:
-    equity = equity_chart(portfolio.ledgers, portfolio.custom_name)
-    for trace in equity.figure["data"]:
-        trace["name"] = as_equal_weight(trace["name"])
-    yield equity
-    daily, quantiles = portfolio.ranking.daily, portfolio.ranking.quantiles
+def _charts(run: Run, scores: Scores) -> Iterator[Chart]:
+    yield equity_chart(run.ledgers, run.label)
+    daily, quantiles = scores.ranking.daily, scores.ranking.quantiles
     if daily.empty:
         return
     sums = thinned(daily.fillna(0).cumsum())

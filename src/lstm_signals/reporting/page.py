@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..evaluation import wording
+from ..evaluation.findings import Verdict
 from ..evaluation.run import Run
 from ..evaluation.scores import Scores
-from ..evaluation.verdict import Verdict
 from . import records, tables
 from .charts import run_charts
 from .rendering import render
@@ -20,7 +19,7 @@ def report(run: Run, scores: Scores, verdict: Verdict, tearsheets: Mapping[str, 
         "report.html",
         **_scored(run, scores, verdict),
         charts=list(run_charts(run, scores)),
-        tearsheets={wording.label(name, run.custom_name): file for name, file in tearsheets.items()},
+        tearsheets={run.label(name): file for name, file in tearsheets.items()},
     )
 
 
@@ -37,6 +36,6 @@ def _scored(run: Run, scores: Scores, verdict: Verdict) -> dict[str, Any]:
         "summary": records.summary(run, scores, verdict),
         "tables": tables.score_tables(run, scores),
         "captions": tables.captions(run, scores),
-        "rejections": tables.rejections(scores.strategies, run.custom_name),
+        "rejections": tables.rejections(scores.strategies, run.label),
         "not_skill": tables.NOT_SKILL,
     }

@@ -13,18 +13,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evaluation.run import Run
+from ..evaluation.findings import Verdict
+from ..evaluation.run import BENCHMARK, Run
 from ..evaluation.scores import Scores
 from ..evaluation.significance import detectable_correlation
-from ..evaluation.verdict import Verdict
 from ..evaluation.wording import moment
 from ..prices import digest, largest_moves, to_csv
 from ..settings import Settings
+from ..trading.costs import COST_SETTINGS
 from ..trading.ledger import Ledger
+from ..trading.market import Pool
 from .folder import SETTINGS_HEADER
 
 FORMAT = 1
-OUTSIDE_FILE = "outside.csv"
+OUTSIDE_FILE, BENCHMARK_FILE = "outside.csv", "benchmark.csv"
 PACKAGES = (
     "lstm-signals",
     "backtrader",
@@ -41,7 +43,9 @@ def forecast_rows(run: Run) -> pd.DataFrame:
     """A row per bar that has a forecast, with the close that it turned out to describe."""
     close, horizon = run.bars["close"], run.settings.horizon
     outcome = pd.DataFrame({"target_date": close.index, "actual": close}).shift(-horizon)
-    rows = pd.concat([close, run.forecasts.lines, run.baselines, outcome, run.outside], axis=1, sort=False)
+    rows = pd.concat(
+        [close, run.forecasts.lines, run.baselines, outcome, run.other_closes], axis=1, sort=False
+    )
     return rows[rows["forecast"].notna()].rename_axis("date")
 
 
@@ -51,54 +55,93 @@ def return_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
 
 def fill_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
     rows = pd.concat([ledger.fills.assign(strategy=name) for name, ledger in ledgers.items()])
-    return rows.set_index(["date", "strategy"]).reset_index("strategy")
+    return rows.set_index("date")[["strategy", "size", "price", "commission", "slippage", "ticker"]]
 
 
-def summary(run: Run, scores: Scores, verdict: Verdict) -> dict[str, Any]:
-    bars, settings, traded = run.bars, run.settings, run.ledgers["lstm"].returns.index
-    forecast = scores.forecast.to_dict("index")
-    for name, skill in scores.skills.items():
-        forecast[name] = asdict(skill) | forecast[name]
+def trade_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
+    trades = {name: ledger.trades for name, ledger in ledgers.items()}
+    return pd.concat(
+        {n: rows for n, rows in trades.items() if len(rows)} or trades, names=["strategy"]
+    ).droplevel(1)
+
+
+def summary(
+    run: Run, scores: Scores, verdict: Verdict, folders: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """`folders` names that of each ticker that has one."""
+    settings, dates = run.settings, run.market.scored
+    own = _portfolio_summary(run, scores, folders or {}) if run.portfolio else _ticker_summary(run, scores)
+    judged = _verdict(verdict) | {"outside": {name: _verdict(one) for name, one in verdict.outside.items()}}
+    strategies = scores.strategies.to_dict("index")
     return plain(
         {
             "format": FORMAT,
-            "data": {
-                "name": bars.attrs.get("name", "prices"),
-                "source": bars.attrs.get("source", "a frame"),
-                "start": bars.index[0],
-                "end": bars.index[-1],
-                "bars": len(bars),
-                "interval": settings.interval,
-                "digest": digest(bars),
-                "repairs": bars.attrs.get("repairs", []),
-                "stale": bars.attrs.get("stale", False),
-                "largest_moves": {moment(date): move for date, move in largest_moves(bars).items()},
-            },
-            "verdict": _verdict(verdict)
-            | {
-                "detectable_correlation": detectable_correlation(scores.skills["lstm"].outcomes),
-                "outside": {name: _verdict(one) for name, one in verdict.outside.items()},
-            },
-            "forecast": forecast,
-            "volatility": scores.volatility.to_dict("index"),
-            "spans": {} if scores.spans is None else scores.spans.to_dict("index"),
+            **own,
+            "verdict": judged | own.get("verdict", {}),
+            "skill_by_year": scores.yearly_skill.to_dict("index"),
             "trading": {
-                "start": traded[0],
-                "end": traded[-1],
+                "start": dates[0],
+                "end": dates[-1],
                 "periods_per_year": scores.periods_per_year,
-                **settings.model_dump(include={"cash", "commission_bps", "slippage_bps", "fill"}),
+                **settings.model_dump(include={"cash", "fill", *COST_SETTINGS}),
                 "optimistic": settings.fill == "close",
             },
-            "strategies": scores.strategies.to_dict("index"),
-            "next": {
-                "date": bars.index[-1],
-                "close": bars["close"].iloc[-1],
-                "horizon": settings.horizon,
-                **run.forecasts.lines.iloc[-1],
+            "strategies": {
+                key: row | {"rejections": run.ledgers[key].rejections} for key, row in strategies.items()
             },
+            "returns_by_year": scores.yearly_returns.to_dict(),
             "versions": versions(),
         }
     )
+
+
+def _ticker_summary(run: Run, scores: Scores) -> dict[str, Any]:
+    bars, forecast = run.bars, scores.forecast.to_dict("index")
+    for name, skill in scores.skills.items():
+        forecast[name] = asdict(skill) | forecast[name]
+    return {
+        "data": {
+            "name": bars.attrs.get("name", "prices"),
+            "source": bars.attrs.get("source", "a frame"),
+            "start": bars.index[0],
+            "end": bars.index[-1],
+            "bars": len(bars),
+            "interval": run.settings.interval,
+            "digest": digest(bars),
+            "repairs": bars.attrs.get("repairs", []),
+            "stale": bars.attrs.get("stale", False),
+            "largest_moves": {moment(date): move for date, move in largest_moves(bars).items()},
+        },
+        "verdict": {"detectable_correlation": detectable_correlation(scores.skills["lstm"].outcomes)},
+        "forecast": forecast,
+        "volatility": scores.volatility.to_dict("index"),
+        "spans": {} if scores.spans is None else scores.spans.to_dict("index"),
+        "next": {
+            "date": bars.index[-1],
+            "close": bars["close"].iloc[-1],
+            "horizon": run.settings.horizon,
+            **run.forecasts.lines.iloc[-1],
+            "target_weight": run.ledgers["lstm"].targets.iat[-1, 0],
+        },
+    }
+
+
+def _portfolio_summary(run: Run, scores: Scores, folders: Mapping[str, str]) -> dict[str, Any]:
+    assert run.screen is not None
+    return {
+        "tickers": {
+            name: {"folder": folders.get(name), "digest": digest(bars)}
+            for name, bars in run.market.pool.items()
+        },
+        "failures": run.screen["error"].dropna().to_dict(),
+        "pooled": run.settings.pooled,
+        "ranking": scores.ranking.scores.to_dict("index"),
+        "quantiles": scores.ranking.quantiles.to_dict("index"),
+        "next": {
+            "date": run.market.dates[-1],
+            "target_weight": run.ledgers["lstm"].targets.iloc[-1].to_dict(),
+        },
+    }
 
 
 def versions() -> dict[str, str]:
@@ -106,22 +149,36 @@ def versions() -> dict[str, str]:
     return {name: one.version if one else "unknown" for name, one in zip(PACKAGES, found, strict=True)}
 
 
-def inputs_to_repeat(run: Run) -> dict[str, bytes]:
-    """The files from which `--config settings.toml` repeats the run, offline."""
-    files = {"bars.csv": encoded(to_csv(run.bars.rename(columns=_inert)))}
+def inputs_to_repeat(run: Run, settings: Settings, pool: Pool) -> dict[str, bytes]:
+    """The files from which `--config settings.toml` repeats the run, offline. `pool` is all it loaded."""
+    files = {"settings.toml": settings_to_repeat(run, settings, pool)}
+    if run.portfolio:
+        files["bars.parquet"] = pd.concat(pool, names=["ticker"]).reset_index().to_parquet(index=False)
+    else:
+        files["bars.csv"] = encoded(to_csv(run.bars.rename(columns=_inert)))
     if len(run.outside.columns):
         files[OUTSIDE_FILE] = as_csv(run.outside.dropna(how="all").rename_axis("date"))
-    settings = run.settings.replace(
-        **dict.fromkeys(("decimal", "date_order", "timezone", "duplicates")),
-        csv=["bars.csv"],
-        ticker=(),
-        demo=False,
-        columns={},
-        stock_splits="none",
-        inputs=[_inert(name) for name in run.settings.inputs],
-        forecasts=OUTSIDE_FILE if OUTSIDE_FILE in files else None,
+    if BENCHMARK in run.ledgers:
+        ((name, bars),) = run.ledgers[BENCHMARK].market.pool.items()
+        files[BENCHMARK_FILE] = as_csv(bars.assign(ticker=name))
+    return files
+
+
+def settings_to_repeat(run: Run, settings: Settings, pool: Pool, folder: str = "") -> bytes:
+    """Tickers that could not be loaded are named, so that they still count as tried."""
+    return as_toml(
+        settings.replace(
+            **dict.fromkeys(("decimal", "date_order", "timezone", "duplicates")),
+            csv=[folder + ("bars.parquet" if run.portfolio else "bars.csv")],
+            ticker=sorted(run.screen.index) if run.screen is not None and len(pool) < len(run.screen) else (),
+            demo=False,
+            columns={},
+            stock_splits="none",
+            inputs=settings.inputs if run.portfolio else [_inert(name) for name in settings.inputs],
+            forecasts=OUTSIDE_FILE if len(run.outside.columns) else None,
+            benchmark=folder + BENCHMARK_FILE if BENCHMARK in run.ledgers else None,
+        )
     )
-    return files | {"settings.toml": as_toml(settings)}
 
 
 def as_toml(settings: Settings) -> bytes:

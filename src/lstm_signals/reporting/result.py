@@ -1,4 +1,4 @@
-"""What `run_backtest` returns."""
+"""What `run_backtest` and `run_universe` return."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from ..evaluation import STATISTICS
-from ..evaluation.run import STRATEGIES, Run
-from ..evaluation.scores import Scores, score
-from ..evaluation.verdict import Verdict, judge
+from ..evaluation import STATISTICS, wording
+from ..evaluation.findings import Verdict
+from ..evaluation.run import BENCHMARK, CUSTOM, Run
+from ..evaluation.scores import Scores
+from ..evaluation.verdict import judge
 from ..settings import Settings
+from ..trading.accounts import account_keys
 from . import folder as run_folder
-from . import page, records
+from . import overview, page, records, universe
 from . import tearsheet as tearsheets
 
 
@@ -24,18 +26,18 @@ def preload(settings: Settings) -> None:
     if not settings.html:
         STATISTICS.start()
         return
-    if not settings.forecasts:  # or there are strategies whose names are not known yet
-        tearsheets.file_names(settings, (*STRATEGIES, *["custom"] * bool(settings.strategy)))
+    refuse_unknown_tearsheets(settings, False, bool(settings.strategy))
     tearsheets.QUANTSTATS.start()  # the statistics process starts later, while the tearsheet is drawn
 
 
-class Result:
-    """A finished backtest. Each score is computed when it is first asked for.
+def refuse_unknown_tearsheets(settings: Settings, portfolio: bool, custom: bool) -> None:
+    if not (settings.forecasts or settings.forecaster):  # or there are accounts whose names are not known yet
+        further = [*[CUSTOM] * custom, *[BENCHMARK] * bool(settings.benchmark)]
+        tearsheets.file_names(settings, (*account_keys(portfolio), *further))
 
-    Parameters
-    ----------
-    tearsheet
-        The LSTM's, if `tearsheet.begin` has already started on it.
+
+class Result:
+    """A finished backtest, of one ticker or of many. Each score is computed when it is first asked for.
 
     Examples
     --------
@@ -45,22 +47,19 @@ class Result:
     >>> result.save("reports/nasdaq")  # doctest: +SKIP
     """
 
-    def __init__(self, run: Run, tearsheet: Future[bytes] | None = None) -> None:
-        self.run = run
-        self._begun: dict[str, Future[bytes] | None] = {"lstm": tearsheet}
+    def __init__(self, run: Run, folders: universe.TickerFolders | None = None) -> None:
+        self.run, self.scores, self._folders = run, Scores(run), folders
 
     @property
     def settings(self) -> Settings:
         """The settings in force, with every default filled in."""
-        return self.run.settings
+        return next(iter(self.run.models["lstm"].values())).settings
 
     @property
     def name(self) -> str:
+        if self.run.portfolio:
+            return wording.counted(len(self.screen), "ticker") + ", pooled" * self.settings.pooled
         return str(self.run.bars.attrs.get("name", "prices"))
-
-    @cached_property
-    def scores(self) -> Scores:
-        return score(self.run)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -70,7 +69,7 @@ class Result:
     @property
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
-        return records.summary(self.run, self.scores, self.verdict)
+        return records.summary(self.run, self.scores, self.verdict, self._folder_names)
 
     @property
     def forecast_scores(self) -> pd.DataFrame:
@@ -88,46 +87,139 @@ class Result:
         return self.scores.strategies
 
     @property
-    def forecasts(self) -> pd.DataFrame:
-        """A row per bar that has a forecast, dated by the bar it was made on."""
+    def screen(self) -> pd.DataFrame:
+        """Of many tickers: a row each, ranked by `p_corrected`, with status, scores and latest forecast."""
+        if self.run.screen is None:
+            raise AttributeError("A backtest of one ticker has no screen.")
+        return self.run.screen
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each ticker that failed did."""
+        return self.screen["error"].dropna().to_dict() if self.run.portfolio else {}
+
+    @property
+    def rank_scores(self) -> pd.DataFrame:
+        """Of many tickers: a row per model, with the mean `rank_correlation` and the same `from_open`."""
+        return self.scores.ranking.scores
+
+    @property
+    def quantile_returns(self) -> pd.DataFrame:
+        """Of many tickers: the mean return over that of all, by quantile of expected return, lowest first."""
+        return self.scores.ranking.quantiles
+
+    @property
+    def forecasts(self) -> Any:
+        """A row per bar that has a forecast, dated by the bar it was made on.
+
+        Of many tickers: a dict of each one's table, as `walk_forward` returns it.
+        """
+        if self.run.portfolio:
+            return {name: forecasts.lines for name, forecasts in self.run.models["lstm"].items()}
         return records.forecast_rows(self.run)
 
     @property
     def returns(self) -> pd.DataFrame:
-        """Each strategy's simple return on each bar, after costs."""
+        """Each account's simple return on each bar, after costs."""
         return records.return_rows(self.run.ledgers)
+
+    @property
+    def yearly_returns(self) -> pd.DataFrame:
+        """The same for each calendar year. The first and the last may be partial."""
+        return self.scores.yearly_returns
 
     @property
     def fills(self) -> pd.DataFrame:
         """A row per fill. `size` is in signed shares; `commission` and `slippage` are money."""
-        return records.fill_rows(self.run.ledgers).drop(columns="ticker")
+        return records.fill_rows(self.run.ledgers).drop(columns=[] if self.run.portfolio else "ticker")
+
+    @property
+    def trades(self) -> pd.DataFrame:
+        """A row per round trip: its entry, exit, bars held and profit. One still open has no exit."""
+        return records.trade_rows(self.run.ledgers).drop(columns=[] if self.run.portfolio else "ticker")
+
+    @property
+    def weights(self) -> pd.DataFrame:
+        """Positions over equity at each close: a column per account, or per ticker of the portfolio."""
+        if self.run.portfolio:
+            return self.run.ledgers["lstm"].weights
+        return pd.DataFrame({key: ledger.weights.iloc[:, 0] for key, ledger in self.run.ledgers.items()})
 
     def files(self, tearsheet: bool = True) -> dict[str, bytes]:
         """The run folder, as the content of each file by its name. `tearsheet=False` leaves those out."""
-        run, settings = self.run, self.settings
+        run, settings, folders = self.run, self.settings, self._folders
+        if run.portfolio:  # an unpooled strategy has its tearsheets in the tickers' folders
+            settings = settings.replace(
+                tearsheets=[key for key in settings.tearsheets if key != CUSTOM or settings.pooled]
+            )
         sheets = tearsheets.file_names(settings, run.ledgers) if settings.html and tearsheet else {}
-        begun = {
-            file: self._begun.pop(name, None)
-            or tearsheets.begin(self.name, run.ledgers, run.bars.index, settings, name, run.custom_name)
-            for name, file in sheets.items()
+        begun = {file: self._tearsheet(key) for key, file in sheets.items()}
+        frames = {
+            "returns.csv": self.returns,
+            "fills.csv": self.fills,
+            "trades.csv": self.trades,
+            "weights.csv": self.weights,
         }
+        frames |= {"screen.csv": self.screen} if run.portfolio else {"forecasts.csv": self.forecasts}
+        if run.portfolio and CUSTOM in run.ledgers:
+            frames["weights-custom.csv"] = run.ledgers[CUSTOM].weights
         files = {
             "summary.json": records.as_json(self.summary),
-            "forecasts.csv": records.as_csv(self.forecasts),
-            "returns.csv": records.as_csv(self.returns),
-            "fills.csv": records.as_csv(self.fills),
-            **records.inputs_to_repeat(run),
+            **{name: records.as_csv(frame) for name, frame in frames.items()},
+            **records.inputs_to_repeat(run, self.settings, folders.pool if folders else run.market.pool),
         }
-        if settings.html:
+        if settings.html and folders:
+            text = overview.report(
+                self.name, run, self.scores, self.verdict, sheets, self.settings, self._folder_names
+            )
+            files |= {"report.html": records.encoded(text)}
+            files |= overview.chart_library() if folders.share_charts and folders.tickers else {}
+        elif settings.html:
             files["report.html"] = records.encoded(page.report(run, self.scores, self.verdict, sheets))
         return files | {file: drawn.result() for file, drawn in begun.items()}
 
     def save(self, folder: run_folder.Place) -> Path:
         """Write the run folder, replacing an earlier run's files and no others. Returns its path."""
-        return run_folder.write(folder, self.files())
+        if self._folders:
+            universe.check(folder, self._folders.tickers)
+        files = self.files()
+        if self._folders:
+            # A pooled ticker's forecasts come from all the bars, so only the whole run repeats them.
+            whole = {
+                "settings.toml": records.settings_to_repeat(
+                    self.run, self.settings, self._folders.pool, "../"
+                )
+            }
+            self._folders.save(folder, whole if self.settings.pooled else {})
+        return run_folder.write(folder, files)
 
-    def _repr_html_(self) -> str:
-        return page.notebook(self.run, self.scores, self.verdict)
+    @property
+    def _folder_names(self) -> dict[str, str]:
+        return {
+            ticker: overview.ticker_folder(ticker)
+            for ticker in (self._folders.tickers if self._folders else ())
+        }
+
+    def _tearsheet(self, key: str) -> Future[bytes]:
+        run, settings = self.run, self.run.settings
+        rival = BENCHMARK if BENCHMARK in run.ledgers and key != BENCHMARK else run.held
+        note = f"After costs of {run.market.costs}."
+        if settings.fill == "close":
+            note += f" Orders fill {wording.fills(settings)}."
+        return tearsheets.draw(
+            self.name,
+            *(run.ledgers[one].returns.rename(run.label(one)) for one in (key, rival)),
+            interval=settings.interval or "1d",
+            periods=self.scores.periods_per_year,
+            note=note,
+            risk_free=settings.cash_rate,
+        )
+
+    def _repr_html_(self) -> str | None:
+        return None if self.run.portfolio else page.notebook(self.run, self.scores, self.verdict)
 
     def __repr__(self) -> str:
-        return f"<Result for {self.name!r}, {len(self.run.bars):,} bars. {self.verdict.headline}>"
+        return f"<Result for {self.name!r}, {len(self.run.market.dates):,} bars. {self.verdict.headline}>"
+
+
+UniverseResult = Result

@@ -126,10 +126,6 @@ def volatility_label(name: str) -> str:
     return _VOLATILITY_LABELS.get(name) or label(name)
 
 
-def strategy_table(scores: pd.DataFrame, custom_name: str | None = None) -> Table:
-    return tabulate(scores, STRATEGIES, lambda name: label(name, custom_name))
-
-
 def score_tables(run: Run, scores: Scores) -> dict[str, Table]:
     """`forecast`, `volatility`, `strategies`, and `spans` if the run has them."""
     periods = {"sma": f" ({run.settings.sma_window})", "ema": f" (decay {run.settings.ema_decay:g})"}
@@ -137,7 +133,7 @@ def score_tables(run: Run, scores: Scores) -> dict[str, Table]:
     tables = {
         "forecast": tabulate(models, FORECAST, lambda name: label(name) + periods.get(name, "")),
         "volatility": tabulate(scores.volatility, VOLATILITY, volatility_label),
-        "strategies": strategy_table(scores.strategies, run.custom_name),
+        "strategies": tabulate(scores.strategies, STRATEGIES, run.label),
     }
     if scores.spans is not None:
         tables["spans"] = tabulate(scores.spans, SPANS, SPAN_LABELS.__getitem__)
@@ -169,9 +165,9 @@ def captions(run: Run, scores: Scores) -> dict[str, str]:
     }
 
 
-def rejections(scores: pd.DataFrame, custom_name: str | None = None) -> str:
+def rejections(scores: pd.DataFrame, label: Callable[[str], str]) -> str:
     """A sentence on the orders that the broker rejected, or nothing."""
-    counts = [f"{n:,} for {label(name, custom_name)}" for name, n in scores["rejected_orders"].items() if n]
+    counts = [f"{n:,} for {label(name)}" for name, n in scores["rejected_orders"].items() if n]
     return f"The broker rejected orders: {', '.join(counts)}." if counts else ""
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from concurrent.futures import Future
 
 import numpy as np
@@ -13,10 +13,8 @@ from .. import intervals
 from ..child import Child
 from ..errors import InputError
 from ..evaluation import wording
-from ..evaluation.performance import BENCHMARK, periods_per_year
 from ..prices import folder_name
 from ..settings import Settings
-from ..trading.ledger import Ledger
 
 QUANTSTATS = Child(
     "lstm_signals.reporting.tearsheet_worker",
@@ -34,25 +32,6 @@ def file_names(settings: Settings, strategies: Collection[str]) -> dict[str, str
         raise InputError(f"--tearsheets names {unknown[0]!r}, but the strategies are {known}.")
     further = {name: f"tearsheet-{folder_name(name)}.html" for name in settings.tearsheets if name != "lstm"}
     return {"lstm": "tearsheet.html", **further}
-
-
-def begin(
-    name: str,
-    ledgers: Mapping[str, Ledger],
-    dates: pd.DatetimeIndex,
-    settings: Settings,
-    strategy: str = "lstm",
-    custom_name: str | None = None,
-) -> Future[bytes]:
-    """Start on the page for `strategy` against `buy_and_hold`. `name` and `dates` are those of the bars."""
-    note = f"After costs of {wording.costs(settings)}."
-    if settings.fill == "close":
-        note += f" Orders fill {wording.fills(settings)}."
-    ours, theirs = (
-        ledgers[key].returns.rename(wording.label(key, custom_name)) for key in (strategy, BENCHMARK)
-    )
-    periods = periods_per_year(dates, settings.interval)
-    return draw(name, ours, theirs, interval=settings.interval or "1d", periods=periods, note=note)
 
 
 def draw(

@@ -19,10 +19,22 @@ class TradingSettings(Group):
     """Commission per side, in basis points of the value traded."""
     slippage_bps: float = Field(3, ge=0, le=1000)
     """Slippage per side, in basis points of the price."""
+    spread: bool = True
+    """Where earlier bars show a wider half-spread between bid and ask than the slippage, charge that."""
+    fee_per_order: float = Field(0, ge=0)
+    """Fee for each order that fills, in money."""
+    fee_per_share: float = Field(0, ge=0)
+    """Fee for each share traded, in money."""
+    borrow_rate: float = Field(0, ge=0, le=1)
+    """Yearly fee on the value of short positions, such as 0.03 for 3%."""
+    cash_rate: float = Field(0, ge=-0.1, lt=1)
+    """Yearly interest on cash, such as 0.04 for 4%. It is also the Sharpe ratio's risk-free rate."""
+    lot: float | None = Field(None, gt=0)
+    """Trade whole multiples of this many shares. Default: any fraction, or 1 with a live broker."""
     fill: Literal["open", "close"] = "open"
     """Fill at the next bar's open, or at the close that the order was decided on (optimistic)."""
     allow_short: bool = False
-    """Sell short when the expected return is low enough. Never levered; no borrowing fee is charged."""
+    """Sell short when the expected return is low enough. A sale is never larger than the equity."""
     holding_bars: float = Field(60, ge=1)
     """Likely holding period. The usual expected return over it is set against the cost of a trade."""
     target_volatility: float | None = Field(None, gt=0)
@@ -49,7 +61,9 @@ class BaselineSettings(Group):
     ema_cross: tuple[PositiveInt, PositiveInt] = (12, 26)
     """Fast and slow period of the EMA crossover."""
     forecasts: Place = None
-    """File of your own model's forecasts, a column per model, dated by the bar they were made on."""
+    """File of your own forecasts of closes or returns, a column per model, dated when they were made."""
+    benchmark: Place = None
+    """A ticker or a price file, such as an index fund, to hold beside the strategies and in the tearsheet."""
 
     @model_validator(mode="after")
     def _fast_before_slow(self) -> Self:

@@ -13,9 +13,13 @@ class UniverseSettings(Group):
     pooled: bool = False
     """Train one ensemble over all the tickers, in place of one for each."""
     top: int | None = Field(None, ge=1)
-    """Tickers that the portfolio holds, and with --allow-short as many short. Default: a fifth of them."""
+    """Hold just this many tickers, and with --allow-short as many short. Default: chosen by its record."""
+    most_traded: int | None = Field(None, ge=2)
+    """Limit the portfolio, on each day, to this many tickers: those with the most money traded lately."""
     portfolio_band: float = Field(0.25, ge=0, lt=1)
     """Leave a portfolio's position alone while its size is within this share of the ideal."""
+    ticker_reports: bool = False
+    """Give each ticker its own accounts and folder even when there are more than 50."""
     ticker_tearsheets: bool = False
     """Render a tearsheet for each ticker, and not only the portfolio's."""
     workers: int | None = Field(None, ge=1, le=1024)

@@ -1,4 +1,4 @@
-"""From forecasts to positions, as shares of equity. Nothing here knows a broker."""
+"""The timing rule: from one ticker's forecasts to a position, as a share of equity."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..settings import Settings
+from .costs import Costs
 
 TYPICAL_BARS = 1000
 RESIZE_COSTS = 20
@@ -18,49 +19,60 @@ cost. That is one daily bar for most stocks, and keeps minute bars from resizing
 class PositionRule:
     """Direction from the expected return, net of costs; size from the forecast volatility.
 
-    A position is worth its expected gain, plus what it is worth to be already in it afterwards: the usual
-    expected gain over a holding period, but no more than one side's cost, for which it could be had anew.
-    The rule takes the direction whose worth, less the cost of getting there, is greatest. So with a positive
-    drift it enters when the expected gain is above zero, and leaves when a round trip would pay for itself.
+    A position is worth its expected gain, plus what it is worth to be already in it afterwards: the gain
+    expected over the rest of a holding period, but no more than one side's cost, for which it could be had
+    anew. The rule takes the direction whose worth, less the cost of getting there, is greatest. So with a
+    positive drift it enters when the expected gain is above zero, and leaves when a round trip would pay.
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._cost = (settings.commission_bps + settings.slippage_bps) / 1e4
+        self._horizon, self._holding = settings.horizon, settings.holding_bars
+        self._target, self._band = settings.target_volatility, settings.rebalance_band
         self._directions = (0, 1, -1) if settings.allow_short else (0, 1)
         self._seen = self._direction = 0
         self._usual_return = self._usual_volatility = self._risk = self.weight = 0.0
 
-    def step(self, expected_return: float, volatility: float) -> float:
-        """The weight to hold after this bar. A bar with no forecast changes nothing."""
-        if math.isnan(expected_return):
+    def step(self, expected: float, holding: float, volatility: float, cost: float) -> float:
+        """The weight to hold after this bar. A bar with no forecast changes nothing.
+
+        `expected` and `holding` are log returns from the fill: to the forecast close, and over the next few
+        bars. `cost` is that of one side, as a share of the value traded.
+        """
+        if math.isnan(expected):
             return self.weight
-        settings, cost, held = self._settings, self._cost, self._direction
-        gain = expected_return + volatility**2 / 2  # money is made in simple returns, not in logs
-        volatility /= math.sqrt(settings.horizon)
+        held = side = self._direction
+        gain = expected + volatility**2 / 2  # money is made in simple returns, not in logs
+        volatility /= math.sqrt(self._horizon)
         self._seen += 1
-        per_bar = gain / settings.horizon
-        self._usual_return += (per_bar - self._usual_return) / min(self._seen, settings.holding_bars)
+        self._usual_return += (gain / self._horizon - self._usual_return) / min(self._seen, self._holding)
         self._usual_volatility += (volatility - self._usual_volatility) / min(self._seen, TYPICAL_BARS)
         bars = max(1, (RESIZE_COSTS * cost / self._usual_volatility) ** 2)
         self._risk += (volatility - self._risk) / min(self._seen, bars)
 
-        worth = gain + max(-cost, min(cost, settings.holding_bars * self._usual_return))
-        self._direction = max(
-            (held, *self._directions), key=lambda side: side * worth - cost * abs(side - held)
-        )
-        ideal = self._direction * min(
-            1.0, (settings.target_volatility or self._usual_volatility) / self._risk
-        )
-        if self._direction != held or abs(ideal - self.weight) > settings.rebalance_band:
-            self.weight = ideal
+        worth = gain + max(-cost, min(cost, holding - expected + self._holding * self._usual_return))
+        best = held * worth
+        for other in self._directions:
+            if (utility := other * worth - cost * abs(other - held)) > best:
+                side, best = other, utility
+        ideal = side * min(1.0, (self._target or self._usual_volatility) / self._risk)
+        if side != held or abs(ideal - self.weight) > self._band:
+            self._direction, self.weight = side, ideal
         return self.weight
 
 
-def rule_weights(expected_return: pd.Series, volatility: pd.Series, settings: Settings) -> pd.Series:
-    """The weight that `LSTMStrategy` decides on at each close."""
-    weights = map(PositionRule(settings).step, expected_return.tolist(), volatility.tolist())
-    return pd.Series(list(weights), expected_return.index, float)
+def rule_weights(
+    expected: pd.Series,
+    volatility: pd.Series,
+    settings: Settings,
+    holding: pd.Series | None = None,
+    cost: np.ndarray | None = None,
+) -> pd.Series:
+    """The weight that `LSTMStrategy` decides on at each close. By default no spread is evident."""
+    if cost is None:
+        cost = np.full(len(expected), Costs.of(settings).per_side(math.inf, 0, settings.cash))
+    columns = (expected, expected if holding is None else holding, volatility, cost)
+    weights = map(PositionRule(settings).step, *(column.tolist() for column in columns))
+    return pd.Series(list(weights), expected.index, float)
 
 
 def sign_weights(signal: pd.Series, settings: Settings) -> pd.Series:

@@ -1,126 +1,221 @@
-"""Running a strategy through Backtrader, on given dates and costs, and writing down what it did."""
+"""Running an account in Backtrader, on a market's dates and costs."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import backtrader as bt
 import numpy as np
 import pandas as pd
 
+from ..errors import InputError
+from ..forecasting.forecasts import LINES, Forecasts
 from ..settings import Settings
-from .broker import make_broker
-from .feed import Known, feed_with_columns, to_days, to_seconds
-from .ledger import FILL_COLUMNS, Ledger
-from .strategy import DRIFT, WeightStrategy
+from .accounts import accounts, open_market
+from .broker import Broker, make_broker
+from .feed import Known, feed_with_columns
+from .indicator import LSTMForecast
+from .ledger import Ledger
+from .market import Market, Pool
+from .replay import replay
+from .sizing import DRIFT, Band
+from .strategy import WeightStrategy
+from .user_strategy import UserStrategy, blamed
 
-Pool = Mapping[str, pd.DataFrame]
+
+def run_account(
+    pool: Pool,
+    forecasts: Mapping[str, Forecasts],
+    portfolio: bool,
+    custom: UserStrategy | None = None,
+    key: str = "lstm",
+) -> Ledger:
+    """One account of the backtest of these forecasts: the user's strategy, or else `key`, replayed."""
+    market = open_market(pool, {"lstm": forecasts}, portfolio)
+    if custom:
+        return trade(market, custom, forecasts)
+    account = accounts(market, {"lstm": forecasts})[key]
+    return replay(market, account.weights(), account.band)
 
 
 def trade_weights(
     pool: Pool, weights: Mapping[str, pd.Series], opens: pd.Timestamp, settings: Settings
 ) -> Ledger:
-    """Hold the weights decided at each close, from the close dated `opens` on."""
-    traded = {name: some for name, bars in pool.items() if len(some := bars.loc[opens:].iloc[:, :5])}
-    columns = [weights[name].loc[opens:].tolist() for name in traded]
-    return trade(traded, _Follow, {"weights": columns}, opens, settings)
+    """Replay the weights decided at each close, from the close dated `opens` on."""
+    market = Market(pool, settings, opens)
+    return replay(market, market.panel(weights[name] for name in pool), Band(DRIFT))
+
+
+def follow(market: Market, weights: np.ndarray, band: Band) -> Ledger:
+    """As `replay`, in Backtrader."""
+    cerebro, places = _cerebro(market), []
+    for place, (name, bars) in enumerate(market.pool.items()):
+        if len(some := bars.loc[market.opens :].iloc[:, :5]):
+            _add_feed(cerebro, market, name, some, None)
+            places.append(place)
+    cerebro.addstrategy(
+        _Follow, market=market, weights=weights[market.first :, places], places=places, band=band
+    )
+    cerebro.run()
+    return Ledger(market, cerebro.broker.books, weights[-1].copy(), band)
+
+
+class Traded(Ledger):
+    """The account of a user's strategy.
+
+    Attributes
+    ----------
+    sized
+        Whether it gave an order no size, so that the order was sized from the account.
+    own_forecasts
+        By ticker, those of an `LSTMForecast` that it built with other settings or inputs than the run's.
+    """
+
+    sized: bool
+    own_forecasts: dict[str, Forecasts]
 
 
 def trade(
-    pool: Pool,
-    strategy: type[bt.Strategy],
-    parameters: Mapping[str, Any],
-    opens: pd.Timestamp,
-    settings: Settings,
-    known: Mapping[str, Known] | None = None,
-    bar_by_bar: bool = False,
-) -> Ledger:
-    """Run `strategy` with a named feed per series. Its first `next` is at the close dated `opens`."""
-    starts = [int(bars.index.searchsorted(opens, side="right")) for bars in pool.values()]
+    market: Market, strategy: UserStrategy, forecasts: Mapping[str, Forecasts], bar_by_bar: bool = False
+) -> Traded:
+    """Run `strategy` with a named feed per ticker. Its first `next` is at the close dated `market.opens`."""
+    cerebro, sizer = _cerebro(market, preload=not bar_by_bar), _AccountSizer(tickers=len(market.pool))
+    starts = [int(bars.index.searchsorted(market.opens, side="right")) for bars in market.pool.values()]
+    forecasts = {name: forecasts[name] for name in market.pool}
+    for name, own in forecasts.items():
+        _add_feed(cerebro, market, name, market.pool[name], Known(own.settings, own.lines.to_numpy()))
+    broker, terms = cerebro.broker, _terms(cerebro)
 
-    class Started(strategy):
+    def refuse_other_terms() -> None:
+        if changed := [flags for flags, value in _terms(cerebro).items() if value != terms[flags]]:
+            raise InputError(
+                f"{strategy.kind.__name__} changes the broker's terms, but every account must have the same. "
+                f"Take that out of it, and use {changed[0]}."
+            )
+
+    class Started(strategy.kind):  # type: ignore[name-defined]
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            self.setsizer(sizer)
+            super().__init__(*args, **kwargs)
+
         def _periodset(self) -> None:
             super()._periodset()
-            self._minperiods: list[int] = list(map(max, self._minperiods, starts))
+            self._minperiods[: len(starts)] = map(max, self._minperiods, starts)
 
-    cerebro = bt.Cerebro(stdstats=False, preload=not bar_by_bar)
-    cerebro.broker = make_broker(settings)
-    cerebro.broker.p.opens = to_days(pd.Index([opens]))[0]
-    for name, bars in pool.items():
-        cerebro.adddata(feed_with_columns(bars, name, known[name] if known else None))
-    cerebro.addstrategy(Started, **parameters)
-    cerebro.addanalyzer(_Bookkeeper, _name="books")
-    dates = pd.DatetimeIndex(np.unique(np.concatenate([bars.index for bars in pool.values()])), name="date")
-    return _ledger(cerebro.run()[0].analyzers.books, dates[dates > opens], settings)
+        def _start(self) -> None:
+            super()._start()
+            refuse_other_terms()
+
+    Started.__name__ = strategy.kind.__name__
+    with blamed(market.settings.strategy):
+        getattr(strategy.kind, "add_feeds", lambda cerebro: None)(cerebro)
+        cerebro.addstrategy(Started, **strategy.parameters)
+        ran = cerebro.run()[0]
+    refuse_other_terms()
+    if others := {order[1] for order in broker.books.orders} - set(market.pool):
+        raise InputError(
+            f"{strategy.kind.__name__} orders on the feed {min(others)!r}, which it added. Such a feed is "
+            "for reading; to trade it, give it as a further ticker, with --pooled."
+        )
+    ledger = Traded(market, broker.books)
+    if not math.isclose(
+        ledger.balance, broker.getcash(), abs_tol=1e-6 * max(ledger.cash, abs(broker.getvalue()))
+    ):
+        raise InputError(
+            f"{strategy.kind.__name__} changes its own cash. Take that out of it, and use --cash."
+        )
+    ledger.sized, ledger.own_forecasts = sizer.used, dict(_own_forecasts(ran, cerebro.datas, forecasts))
+    return ledger
+
+
+def _cerebro(market: Market, preload: bool = True) -> bt.Cerebro:
+    cerebro = bt.Cerebro(stdstats=False, preload=preload)
+    cerebro.broker = make_broker(market.settings)
+    cerebro.broker.p.opens, cerebro.broker.p.ends = market.days[[market.first, -1]]
+    return cerebro
+
+
+def _add_feed(
+    cerebro: bt.Cerebro, market: Market, name: str, bars: pd.DataFrame, known: Known | None
+) -> None:
+    """`bars` are the last of the ticker's."""
+    feed, cells = (
+        feed_with_columns(bars, name, known),
+        (market.rows[name][-len(bars) :], market.tickers.get_loc(name)),
+    )
+    feed.liquidity = market.spreads[cells], market.traded[cells]
+    cerebro.adddata(feed)
+
+
+def _terms(cerebro: bt.Cerebro) -> dict[str, Any]:
+    """What a strategy may not change, by the flags that set it."""
+    broker: Broker = cerebro.broker
+    given = broker.p._getkwargs()
+    return {
+        "make_broker in a Cerebro of your own": id(broker),
+        "--cash": given["cash"],
+        "--commission-bps, --fee-per-order, --fee-per-share or --borrow-rate": [
+            (id(terms), terms.p._getkwargs()) for terms in broker.comminfo.values()
+        ],
+        "--slippage-bps": [value for name, value in given.items() if name.startswith("slip_")],
+        "--fill": (given["coc"], given["coo"], cerebro.p.cheat_on_open),
+    }
 
 
 class _Follow(WeightStrategy):
-    params = (("weights", None),)
+    params = (("market", None), ("weights", None), ("places", None), ("band", None))
+
+    def start(self) -> None:
+        self.settings, self.portfolio = self.p.market.settings, self.p.market.portfolio
+        super().start()
+        self.band = self.p.band
 
     def next(self) -> None:
-        now, drift = self.datetime[0], DRIFT / len(self.datas)
-        pairs = zip(self.datas, self.p.weights, strict=True)
-        due = [
-            (data, weights[len(data) - 1]) for data, weights in pairs if len(data) and data.datetime[0] == now
-        ]
-        if len(due) > 1:  # sales go first, to pay for the purchases
-            equity = self.broker.getvalue()
-            due.sort(key=lambda pair: pair[1] * equity - self.getposition(pair[0]).size * pair[0].close[0])
-        for data, weight in due:
-            self.hold(data, weight, drift)
+        self.hold(self.p.weights[len(self) - 1].tolist(), self.arrivals())
 
     prenext = next
 
-
-class _Bookkeeper(bt.Analyzer):
-    def start(self) -> None:
-        self.closes: list[tuple[float, float, float]] = []
-        self.fills: list[tuple[float, float, float, float, str]] = []
-        self.rejected: set[int] = set()
-
-    def next(self) -> None:
-        broker = self.strategy.broker
-        self.closes.append((self.strategy.datetime[0], broker.getvalue(), broker.getcash()))
-
-    def notify_order(self, order: bt.Order) -> None:
-        if order.status in (order.Margin, order.Rejected):
-            self.rejected.add(order.ref)
-        for bit in order.executed.iterpending():
-            self.fills.append((bit.dt, bit.size, bit.price, bit.comm, order.data._name))
+    def clear(self) -> None:
+        """Backtrader would keep every order and trade, which for hundreds of feeds is gigabytes."""
+        for latest in self._tradespending:
+            del self._trades[latest.data][latest.tradeid][:-1]
+        super().clear()
+        self._orders.clear()
 
 
-def _ledger(books: _Bookkeeper, dates: pd.DatetimeIndex, settings: Settings) -> Ledger:
-    def dated(rows: list[Any], columns: list[str]) -> pd.DataFrame:
-        frame = pd.DataFrame(rows, columns=["date", *columns])
-        frame["date"] = pd.DatetimeIndex(to_seconds(frame["date"]).astype("datetime64[s]")).as_unit(
-            dates.unit
-        )
-        return frame
+class _AccountSizer(bt.sizers.FixedSize):
+    """For orders with no size, in place of Backtrader's one share: close, or else take the ticker's share."""
 
-    fills = dated(books.fills, ["size", "price", "commission", "ticker"])
-    fills = fills.astype({"size": float, "price": float, "commission": float})
-    quoted = fills["price"] / (1 + np.sign(fills["size"]) * settings.slippage_bps / 1e4)
-    fills["slippage"] = (fills["price"] - quoted) * fills["size"]
+    params = (("stake", None), ("tickers", 1))
+    used = False
 
-    closes = dated(books.closes, ["equity", "cash"]).groupby("date").last().reindex(dates).ffill()
-    if settings.fill == "close":  # Backtrader books such a fill on the bar after its date
-        paid = pd.DataFrame({"equity": fills["slippage"], "cash": fills["size"] * fills["price"]})
-        paid = paid.add(fills["commission"], axis=0).groupby(fills["date"]).sum()
-        closes -= paid.reindex(dates, fill_value=0)
-    equity = closes["equity"].rename(None)
-    alive = equity.where(equity.cummin() > 0, 0)
-    returns = (alive / alive.shift(fill_value=settings.cash) - 1).fillna(0)
+    def _getsizing(self, comminfo: Any, cash: float, data: Any, isbuy: bool) -> float:
+        if self.p.stake is not None:
+            return super()._getsizing(comminfo, cash, data, isbuy)
+        self.used = True
+        if held := self.broker.getposition(data).size:
+            return abs(held) if (held < 0) == isbuy else 0
+        share = self.broker.getvalue() / self.p.tickers
+        return comminfo.getsize(data.close[0], max(0, min(share, cash) if isbuy else share))
 
-    position = fills.groupby("ticker")["size"].cumsum()
-    side = np.sign(position.where(position.abs() > 1e-9 * fills["size"].abs(), 0))
-    entries = (side != 0) & (side != side.groupby(fills["ticker"]).shift())
-    return Ledger(
-        equity=equity,
-        returns=returns,
-        weights=(1 - closes["cash"] / equity).where(alive > 0, 0),
-        fills=fills[list(FILL_COLUMNS)],
-        orders=dated(books.strategy.broker.placed, ["ticker", "size", "kind", "limit"]),
-        trades=int(entries.sum()),
-        rejected_orders=len(books.rejected),
-    )
+
+def _own_forecasts(
+    owner: Any, feeds: list[Any], forecasts: Mapping[str, Forecasts]
+) -> Iterator[tuple[str, Forecasts]]:
+    """For each ticker, the last indicator on its closes that did not say what the run's forecasts say."""
+    for indicator in getattr(owner, "_lineiterators", {}).get(bt.LineIterator.IndType, ()):
+        if not isinstance(indicator, LSTMForecast):
+            yield from _own_forecasts(indicator, feeds, forecasts)
+            continue
+        for feed, (name, run) in zip(feeds, forecasts.items(), strict=False):
+            if indicator.data is feed or indicator.data.lines[0] is feed.lines.close:
+                values = np.column_stack([line.array[: len(run.lines)] for line in indicator.lines])
+                lines = pd.DataFrame(values, run.lines.index[: len(values)], LINES).reindex(run.lines.index)
+                if lines["forecast"].count() and not np.allclose(lines, run.lines, 1e-6, 1e-9, True):
+                    bars = indicator.settings.horizon / run.settings.horizon
+                    plain = run.no_network[["expected_return", "volatility"]] * [bars, math.sqrt(bars)]
+                    settings = run.settings.replace(horizon=indicator.settings.horizon)
+                    yield name, replace(run, lines=lines, no_network=plain, settings=settings)

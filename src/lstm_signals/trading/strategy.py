@@ -1,58 +1,156 @@
-"""The position rule as a Backtrader strategy, and as a signal."""
+"""Backtrader strategies that hold weights, and the timing rule as one of them and as a signal."""
 
 from __future__ import annotations
 
 import copy
 import math
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import backtrader as bt
 
-from .broker import trim_to_cash
+from ..errors import InputError
+from ..settings import Settings
+from ..settings.scopes import ENGINE, refuse_unused
+from .accounts import rule_band, signal_lines
+from .broker import Broker, fill_at, trim_to_cash
+from .costs import COST_SETTINGS, Costs
 from .indicator import LSTMForecast
+from .liquidity import Liquidity
+from .live import can_trade, is_backtest, smallest_lot
+from .market import delisted_after
 from .rule import PositionRule
+from .sizing import size_orders
 
-DRIFT = 0.1
-"""Prices move a position off its target. It is put back once it is this far off, as a share of equity."""
 _RULE_SETTINGS = ("allow_short", "holding_bars", "target_volatility", "rebalance_band")
+WEIGHED_COSTS = COST_SETTINGS - {"cash_rate", "borrow_rate"}
 
 
 class WeightStrategy(bt.Strategy):
-    """Holds shares of equity. An order is sized at the close, in fractions, and fills at the next open."""
+    """Holds shares of equity. A feed is ordered at its own close, from the position that the broker has.
 
-    def __init__(self) -> None:
-        self._targets: dict[int, float] = {}
-        self._pending: dict[int, bt.Order] = {}
+    An order stands for the feed's next bar. Nothing is ordered while a live feed is catching up.
+    """
+
+    settings: Settings
+    portfolio = False
+    """If so, a feed that falls silent in a backtest is settled at its last close. Should it trade again, the
+    account takes the gap as if it had held on, so that a halt is no escape from a loss."""
 
     def start(self) -> None:
-        if isinstance(self.broker, bt.brokers.BackBroker) and self.broker.p.filler is None:
-            self.broker.set_filler(trim_to_cash)
+        broker, self.feeds = self.broker, self.datas if self.portfolio else self.datas[:1]
+        for data in self.feeds:
+            terms = broker.getcommissioninfo(data)
+            if not terms.stocklike or terms.p.mult != 1:
+                raise InputError(
+                    f"{type(self).__name__} sizes positions in shares, and the broker's margin or multiplier "
+                    "would lever them. Trade futures in a strategy of your own, with LSTMSignal."
+                )
+        if isinstance(broker, bt.brokers.BackBroker) and not isinstance(broker, Broker):
+            broker.set_filler(broker.p.filler or trim_to_cash)
+        self._backtest = is_backtest(self.cerebro)
+        self._lot = self.settings.lot or max(map(smallest_lot, self.feeds[: 1 if self._backtest else None]))
+        self.band = rule_band(self.settings, self.portfolio)
+        self._stamps = [0.0] * len(self.feeds)
+        self._open_orders: dict[int, bt.Order] = {}
+        self._settled: dict[int, tuple[float, float]] = {}
 
-    def hold(self, data: bt.AbstractDataBase, weight: float, drift: float = DRIFT) -> None:
-        """Order whatever it takes for `data` to be `weight` of equity."""
-        if (order := self._pending.get(id(data))) is not None and order.alive():
-            return
-        equity, held, close = self.broker.getvalue(), self.getposition(data).size, data.close[0]
-        weight = weight if equity > 0 else 0.0
-        unchanged = weight == self._targets.get(id(data), 0.0) and bool(held) == bool(weight)
-        if unchanged and abs(held * close - weight * equity) <= drift * abs(equity):
-            return
-        self._targets[id(data)] = weight
-        size = weight * equity / close - held
-        if size > 0 and weight > 0:  # leave room for the commission, or the broker's check would refuse
-            costs = self.broker.getcommissioninfo(data).getcommission(size, close)
-            size -= costs / close + 1e-12 * size
-        if abs(size) * close > 1e-9 * equity or (held and not weight):
-            kind = bt.Order.Close if math.isnan(data.open[0]) else bt.Order.Market
-            place = self.buy if size > 0 else self.sell
-            self._pending[id(data)] = place(data, size=abs(size), exectype=kind, trim=True)
+    def arrivals(self) -> list[int]:
+        """The places of the feeds that have a new bar, or a new tick of one."""
+        due = []
+        for place, data in enumerate(self.feeds):
+            clock = data.lines.datetime
+            if len(clock) and clock[0] > self._stamps[place]:
+                self._stamps[place] = clock[0]
+                due.append(place)
+        return due
+
+    def hold(self, weights: Sequence[float], due: list[int]) -> None:
+        """Order whatever it takes for each feed that is `due` to be its weight of the equity."""
+        broker, feeds = self.broker, self.feeds
+        due = due if self._backtest else [place for place in due if can_trade(feeds[place])]
+        for place in due if self._open_orders or self._settled else ():
+            self._withdraw(place)
+            if place in self._settled:
+                self._take_gap(place)
+        if self.portfolio and self._backtest and len(due) < len(feeds):
+            self._settle_silent()
+        positions = (
+            (place, weights[place], broker.getposition(feeds[place]).size, feeds[place].lines.close[0])
+            for place in due
+            if place not in self._open_orders
+        )
+        fees = broker.getcommissioninfo(feeds[0]).getcommission
+        for place, size, weight in size_orders(
+            positions, broker.getvalue(), broker.getcash(), self.band, fees, self._lot
+        ):
+            self._open_orders[place] = self._order(feeds[place], size, weight)
+
+    def _order(self, data: Any, size: float, weight: float) -> bt.Order:
+        place, amount = self.buy if size > 0 else self.sell, abs(size)
+        if not isinstance(self.broker, bt.brokers.BackBroker):  # a real one would pass on further keywords
+            return place(data, size=int(amount) if amount % 1 == 0 else amount)
+        if isinstance(self.broker, Broker) or not math.isnan(data.open[0]):
+            return place(data, size=amount, weight=weight, lot=self._lot)
+        order = place(data, size=amount, exectype=bt.Order.Close, weight=weight, lot=self._lot)
+        order.dteos = order.created.dt  # the next bar's close, and not the session's
+        return order
+
+    def _withdraw(self, place: int) -> None:
+        """A real broker takes time to cancel. Until it has, the feed gets no further order."""
+        if (order := self._open_orders.get(place)) is not None:
+            if order.alive():
+                self.cancel(order)
+            if not order.alive():
+                del self._open_orders[place]
+
+    def _settle_silent(self) -> None:
+        now = self.datetime[0]
+        before = now - delisted_after(self.settings)
+        for place in [place for place, stamp in enumerate(self._stamps) if 0 < stamp < before]:
+            data = self.feeds[place]
+            self._withdraw(place)
+            if held := self.broker.getposition(data).size:
+                self._settled[place] = held, data.close[0]
+                fill_at(self.broker, self._order(data, -held, 0.0), data.close[0], now)
+
+    def _take_gap(self, place: int) -> None:
+        data, (held, last) = self.feeds[place], self._settled.pop(place)
+        quote = data.close[0] if math.isnan(data.open[0]) else data.open[0]
+        self.broker.cash += held * (quote - last)
+        self.broker._get_value()
+        if isinstance(self.broker, Broker):
+            for size, price, position in ((held, last, held), (-held, quote, 0.0)):
+                self.broker.books.fills.append((self.datetime[0], data._name, size, price, 0, 0, position))
+
+
+def build_indicators(
+    owner: Any, datas: Iterable[Sequence[Any]], arguments: dict[str, Any], applied: Collection[str]
+) -> tuple[list[LSTMForecast], Settings, Costs]:
+    """An indicator for each list of `datas`; the settings, with the `applied` ones; and the costs to weigh.
+
+    Those are the broker's if it is ours, unless the settings name any.
+    """
+    arguments = arguments | {
+        name: value for name, value in owner.p._getkwargs().items() if name in applied and value is not None
+    }
+    refuse_unused(arguments, {*ENGINE, *applied}, type(owner).__name__)
+    own = {name: arguments.pop(name) for name in list(arguments) if name in applied}
+    lstms = [LSTMForecast(*some, **arguments) for some in datas]
+    settings = lstms[0].settings.replace(**own)
+    broker = lstms[0]._feed.getenvironment().broker
+    if isinstance(broker, Broker):
+        named = settings.model_fields_set
+        terms = vars(broker.p.costs) | {"cash": broker.p.cash, "fill": "close" if broker.p.coc else "open"}
+        settings = settings.replace(**{name: value for name, value in terms.items() if name not in named})
+    return lstms, settings, Costs.of(settings)
 
 
 class LSTMStrategy(WeightStrategy):
     """Trades `LSTMForecast` on the first feed: long or flat, never levered, smaller when volatility is high.
 
-    Takes any setting and any parameter of `LSTMForecast` as a keyword. It weighs forecasts against the costs
-    in the settings; the costs that it pays are the broker's, so use `make_broker` to have them agree.
+    Takes the settings of the forecasts and of the rule, and any parameter of `LSTMForecast`, as keywords. It
+    weighs forecasts against the costs of `make_broker`. With another broker, give it the costs as keywords.
 
     Attributes
     ----------
@@ -65,49 +163,56 @@ class LSTMStrategy(WeightStrategy):
     params = tuple((name, None) for name in _RULE_SETTINGS)
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__()
-        given = {name: value for name in _RULE_SETTINGS if (value := getattr(self.p, name)) is not None}
-        self.lstm = LSTMForecast(self.data, **arguments, **given)
-        self._weights, self.weight = _BarRule(self.lstm), 0.0
+        applied = {*_RULE_SETTINGS, *WEIGHED_COSTS}
+        (self.lstm,), self.settings, costs = build_indicators(self, [[self.data]], arguments, applied)
+        self._weights, self.weight = _BarRule(self.lstm, self.settings, costs), 0.0
 
     def prenext(self) -> None:
         self.weight = self._weights()
 
     def next(self) -> None:
         self.weight = self._weights()
-        self.hold(self.data, self.weight)
+        self.hold([self.weight if math.isfinite(self.lstm.forecast[0]) else math.nan], self.arrivals())
 
 
 class LSTMSignal(bt.Indicator):
     """For `cerebro.add_signal`: above zero when `LSTMStrategy` would be long, below when it would be out.
 
-    Takes the arguments of `LSTMForecast`. With `allow_short`, it is zero when flat and below zero when short.
+    Takes the keywords of `LSTMStrategy`. With `allow_short`, it is zero when flat and below zero when short.
     """
 
     lines: Any = ("signal",)
 
-    def __init__(self, **arguments: Any) -> None:
-        self.lstm = LSTMForecast(*self.datas, **arguments)
-        self._weights = _BarRule(self.lstm)
+    def __init__(self, *datas: Any, **arguments: Any) -> None:
+        applied = {*_RULE_SETTINGS, *WEIGHED_COSTS} - {"lot"}
+        (self.lstm,), self.settings, costs = build_indicators(self, [self.datas], arguments, applied)
+        self._weights = _BarRule(self.lstm, self.settings, costs)
 
     def next(self) -> None:
         weight = self._weights()
-        if math.isfinite(self.lstm.forecast[0]):
-            self.lines.signal[0] = weight if weight or self.lstm.settings.allow_short else -1
+        if math.isfinite(self.lstm.forecast[0]) and can_trade(self.lstm._feed):
+            self.lines.signal[0] = weight if weight or self.settings.allow_short else -1
 
     prenext = next
 
 
 class _BarRule:
-    """The position rule, stepped once per bar however many ticks the bar has."""
+    """The timing rule, stepped once per bar however many ticks the bar has."""
 
-    def __init__(self, lstm: LSTMForecast) -> None:
-        self._lstm, self._length = lstm, 0
-        self._before = self._rule = PositionRule(lstm.settings)
+    def __init__(self, lstm: LSTMForecast, settings: Settings, costs: Costs) -> None:
+        self._lstm, self._costs, self._cash, self._length = lstm, costs, settings.cash, 0
+        self._lines = [getattr(lstm.lines, name) for name in signal_lines(settings)]
+        self._liquidity = Liquidity(lstm._feed)
+        self._before = self._rule = PositionRule(settings)
 
     def __call__(self) -> float:
         lstm = self._lstm
+        if not len(lstm):
+            return 0.0
         if len(lstm) > self._length:
             self._before, self._length = self._rule, len(lstm)
         self._rule = copy.copy(self._before)
-        return self._rule.step(lstm.expected_return[0], lstm.volatility[0]) if len(lstm) else 0.0
+        self._liquidity.update()
+        cost = self._costs.per_side(lstm.data[0], self._liquidity.half_spread(), self._cash)
+        expected, holding, volatility = (line[0] for line in self._lines)
+        return self._rule.step(expected, holding, volatility, float(cost))

@@ -16,7 +16,7 @@ import backtrader as bt
 
 from ..errors import InputError, LSTMSignalsError
 from ..settings import Settings
-from .strategy import LSTMStrategy
+from .strategy import WeightStrategy
 
 Choice = type[bt.Strategy] | str | Path | None
 
@@ -35,7 +35,7 @@ def user_strategy(choice: Choice, settings: Settings) -> UserStrategy | None:
     if not (isinstance(kind, type) and issubclass(kind, bt.Strategy)):
         raise InputError(f"The strategy is {kind!r}; it must be a subclass of bt.Strategy.")
     defaults = dict(kind.params._getitems())
-    accepted = {*defaults, *(Settings.model_fields if issubclass(kind, LSTMStrategy) else ())}
+    accepted = {*defaults, *(Settings.model_fields if issubclass(kind, WeightStrategy) else ())}
     if unknown := [name for name in settings.param if name not in accepted]:
         known = ", ".join(defaults) or "none"
         raise InputError(f"{kind.__name__} has no parameter {unknown[0]!r}. Its parameters are: {known}.")

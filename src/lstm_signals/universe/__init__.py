@@ -1,5 +1,5 @@
 """Many tickers at once.
 
-`pool` loads them, `tickers` gives each its own backtest, `accounts` trades them together, and `study` runs
-all three from top to bottom. `tuning` searches the settings, in trials that `search` proposes and records.
+`pool` loads them, `tickers` gives each its own backtest, and `study` does that and then trades them
+together. `tuning` searches the settings, in trials that `search` proposes and records.
 """

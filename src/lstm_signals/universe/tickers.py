@@ -17,6 +17,7 @@ from ..reporting.overview import with_shared_charts
 from ..reporting.result import Result
 from ..settings import Settings
 from ..study import trade_forecasts
+from ..trading.accounts import account_keys
 from ..trading.user_strategy import UserStrategy, split_choice, user_strategy
 
 
@@ -54,16 +55,21 @@ def run_ticker(
     settings: Settings,
     forecasts: Forecasts | None,
     strategy: StrategyFile | UserStrategy | None,
+    report: bool,
     share_charts: bool,
 ) -> TickerRun:
-    """Trade and score pooled `forecasts`, or without them the ticker's own."""
+    """Score pooled `forecasts`, or without them the ticker's own. With `report`, trade them too."""
     custom = strategy.load(settings) if isinstance(strategy, StrategyFile) else strategy
     forecasts = forecasts or forecast(bars, settings)
-    if not custom:  # a pooled strategy has its tearsheet beside the portfolio's
-        own = [name for name in settings.tearsheets if name != "custom"]
-        forecasts = replace(forecasts, settings=forecasts.settings.replace(tearsheets=own))
-    result = Result(trade_forecasts(bars, forecasts, pd.DataFrame(index=bars.index), custom))
+    if not report:
+        return TickerRun(forecasts, screen_row(bars, forecasts, None), {})
+    accounts = (*account_keys(False), *["custom"] * bool(custom))  # the others are in the portfolio's report
+    own = forecasts.settings.replace(
+        tearsheets=[name for name in settings.tearsheets if name in accounts], benchmark=None
+    )
+    name = bars.attrs["name"]
+    result = Result(trade_forecasts({name: bars}, {"lstm": {name: replace(forecasts, settings=own)}}, custom))
     files = result.files(tearsheet=settings.ticker_tearsheets)
     if share_charts and settings.html:
         files["report.html"] = with_shared_charts(files["report.html"])
-    return TickerRun(forecasts, screen_row(result.run, result.scores, result.verdict), files)
+    return TickerRun(forecasts, screen_row(bars, forecasts, result.scores), files)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from ..errors import InputError, LSTMSignalsError
-from ..evaluation.performance import BENCHMARK, performance, periods_per_year, sharpe
-from ..evaluation.portfolio import as_equal_weight
+from ..evaluation.findings import Verdict
+from ..evaluation.performance import excess_returns, performance, periods_per_year
 from ..evaluation.selection import deflated_sharpe
 from ..evaluation.tuning import judge_tuning
-from ..evaluation.verdict import Verdict
 from ..forecasting.cache import digest
 from ..forecasting.engine import Progress
 from ..forecasting.table import settings_in_force
@@ -25,11 +25,10 @@ from ..prices import digest as bars_digest
 from ..reporting import folder, records
 from ..settings import OutputSettings, PriceSettings, Settings, SettingsLike, as_settings
 from ..settings.base import flag
-from ..trading.ledger import Ledger
-from ..trading.rule import baseline_weights, rule_weights
-from ..trading.simulation import Pool, trade_weights
+from ..trading.accounts import account_keys
+from ..trading.market import Pool
+from ..trading.simulation import run_account
 from ..workers import Workers, open_workers, portable, succeeded
-from .accounts import Signals, trade_account
 from .pool import Prices, forecast_tickers, load_pool, refuse_if_none
 from .search import BATCH, Search, search_space
 
@@ -127,7 +126,11 @@ def tune(
                 # A fault of the machine, or of the settings as given, is not a trial's result.
                 if number == 0 or not isinstance(outcome, InputError):
                     succeeded(outcome)
-                search.record(number, batch[number], _sharpe(outcome, given))
+                search.record(
+                    number,
+                    batch[number],
+                    math.nan if isinstance(outcome, LSTMSignalsError) else outcome.scores["sharpe"],
+                )
                 report(min(len(search.trials()), trials), trials)
 
         done = search.trials()
@@ -137,21 +140,20 @@ def tune(
             raise InputError("No trial traded before the cut-off. Use a later --cutoff, or lower costs.")
         best = int(table["sharpe"].idxmax())
         winner, tested = done[best].params, given.replace(test_start=day.date())
+        held = account_keys(many)[-1]
         finals = {
             "searched": partial(_trade, earlier, given.replace(**winner), many),
             "tuned": partial(_trade, pool, tested.replace(**winner), many),
             "defaults": partial(_trade, pool, tested, many),
-            BENCHMARK: partial(_trade, pool, tested, many, BENCHMARK),
+            held: partial(_trade, pool, tested, many, held),
         }
         outcomes = {name: succeeded(outcome) for name, outcome in workers.run(finals)}
 
-    searched, *_ = outcomes["searched"]
-    later = {name: outcomes[name][0] for name in finals if name != "searched"}
-    periods = periods_per_year(searched.returns.index, given.interval)
+    searched = outcomes.pop("searched")
+    periods, later = searched.periods, np.column_stack([outcomes[n].returns for n in ("tuned", "defaults")])
     spread = table["sharpe"].std() / math.sqrt(periods) if table["sharpe"].count() > 1 else 0
-    deflated = deflated_sharpe(searched.returns.to_numpy(), len(table), spread)
+    deflated = deflated_sharpe(searched.returns, len(table), spread)
     ratio, by_luck = (value * math.sqrt(periods) for value in deflated[:2])
-    scores = {name: performance(ledger, given.cash, periods) for name, ledger in later.items()}
     result = Tuning(
         settings=tested.replace(**winner, csv=[path.absolute() for path in given.csv]),
         winner={name: winner[name] for name in space},
@@ -162,41 +164,38 @@ def tune(
             "deflated_sharpe": ratio - by_luck,
             "probability": deflated.probability,
         },
-        later=pd.DataFrame.from_dict(scores, "index")
-        .rename(as_equal_weight if many else str)
-        .rename_axis("strategy"),
+        later=pd.DataFrame.from_dict(
+            {n: outcomes[n].scores for n in ("tuned", "defaults", held)}, "index"
+        ).rename_axis("strategy"),
         verdict=judge_tuning(deflated, periods, table, later, search.look(best)),
-        failures={name: str(error) for name, error in sorted((failures | outcomes["tuned"][1]).items())},
+        failures={
+            name: str(error) for name, error in sorted((failures | outcomes["tuned"].failures).items())
+        },
     )
     folder.write(out, _files(result))
     return result
 
 
-Outcome = tuple[Ledger, dict[str, LSTMSignalsError]]
+class Outcome(NamedTuple):
+    """`returns` are over the risk-free rate, and `failures` are the tickers that were left out."""
+
+    returns: np.ndarray
+    periods: int
+    scores: dict[str, float]
+    failures: dict[str, LSTMSignalsError]
 
 
 def _trade(pool: Pool, settings: Settings, many: bool, account: str = "lstm") -> Outcome:
-    """One account of the backtest that these settings would give, and the tickers that it left out."""
+    """One account of the backtest that these settings would give."""
     forecasts, failures = forecast_tickers(pool, settings, Workers())
     refuse_if_none(forecasts, failures)
-    traded, signals = {name: pool[name] for name in forecasts}, Signals.of(forecasts)
-    if signals.opens(settings) == signals.drift.index[-1]:
+    ledger = run_account({name: pool[name] for name in forecasts}, forecasts, many, key=account)
+    if ledger.dates.empty:
         raise InputError(
             "The first forecast leaves no bar to trade. Use a later --cutoff or a lower --warm-up."
         )
-    if many:
-        return trade_account(account, traded, signals, settings), failures
-    ((name, bars),) = traded.items()
-    weights = baseline_weights(bars["close"], settings)
-    weights["lstm"] = rule_weights(signals.expected_return[name], signals.volatility[name], settings)
-    return trade_weights(traded, {name: weights[account]}, signals.opens(settings), settings), failures
-
-
-def _sharpe(outcome: Outcome | LSTMSignalsError, settings: Settings) -> float:
-    if isinstance(outcome, LSTMSignalsError):
-        return math.nan
-    returns = outcome[0].returns
-    return sharpe(returns.to_numpy(), periods_per_year(returns.index, settings.interval))
+    periods = periods_per_year(ledger.dates.insert(0, ledger.market.opens), settings.interval)
+    return Outcome(excess_returns(ledger, periods), periods, performance(ledger, periods), failures)
 
 
 def _checked(cutoff: date | str, trials: int, settings: Settings) -> pd.Timestamp:
