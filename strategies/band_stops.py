@@ -5,7 +5,7 @@ lstm-signals backtest --demo --strategy strategies/band_stops.py --param widths=
 
 import backtrader as bt
 
-from lstm_signals import LSTMForecast
+from lstm_signals import LSTMForecast, can_trade
 
 
 class BandStops(bt.Strategy):
@@ -14,17 +14,28 @@ class BandStops(bt.Strategy):
     def __init__(self) -> None:
         self.lstm = LSTMForecast(self.data)
         self.trend = bt.ind.SMA(period=self.p.trend)
-        self.stop_order: bt.Order | None = None
+        self.order: bt.Order | None = None  # the entry, and then the stop
+        self.level = 0.0
 
     def next(self) -> None:
+        if not can_trade(self.data):
+            return  # a live feed is replaying history
         close = self.data.close[0]
-        if not self.position:
-            self.stop_order = None
+        if self.position.size > 0:
+            self.level = max(self.level, close * (self.lstm.lower[0] / close) ** self.p.widths)
+            if self.order and self.order.alive() and self.order.issell() and self.level > self.order.price:
+                self.cancel(self.order)
+            self.protect()
+        elif not (self.order and self.order.alive()):
+            self.level = 0.0
             if close > self.trend[0] and self.lstm.expected_return[0] > 0:
-                self.order_target_percent(target=1.0)
-            return
-        level = close * (self.lstm.lower[0] / close) ** self.p.widths
-        if self.stop_order is None or level > self.stop_order.price:
-            if self.stop_order is not None:
-                self.cancel(self.stop_order)
-            self.stop_order = self.sell(size=self.position.size, exectype=bt.Order.Stop, price=level)
+                self.order = self.order_target_percent(target=1.0)
+
+    def notify_order(self, order: bt.Order) -> None:
+        if order.status == order.Canceled and self.level and can_trade(self.data):
+            self.protect()
+
+    def protect(self) -> None:
+        """A new stop waits until the broker has cancelled the old, or both might fill."""
+        if self.position.size > 0 and not (self.order and self.order.alive()):
+            self.order = self.sell(size=self.position.size, exectype=bt.Order.Stop, price=self.level)

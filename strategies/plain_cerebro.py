@@ -7,18 +7,21 @@ import sys
 
 import backtrader as bt
 
-from lstm_signals import LSTMForecast, load_prices
+from lstm_signals import LSTMForecast, can_trade, load_prices
 
 
 class Mine(bt.Strategy):
     def __init__(self) -> None:
         self.lstm = LSTMForecast(self.data)
+        self.order: bt.Order | None = None
 
     def next(self) -> None:
-        if not self.position and self.lstm.forecast[0] > self.data.close[0]:
-            self.order_target_percent(target=0.95)  # Backtrader's own broker refuses a buy that gaps up
+        if not can_trade(self.data) or (self.order and self.order.alive()):
+            return  # a live feed is replaying history, or the broker is still at work on the last order
+        if self.position.size <= 0 and self.lstm.forecast[0] > self.data.close[0]:
+            self.order = self.order_target_percent(target=0.95)  # the rest is room for a gap up
         elif self.position and self.lstm.forecast[0] < self.data.close[0]:
-            self.close()
+            self.order = self.close()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ lstm-signals backtest --demo --strategy strategies/threshold.py --param enter=0.
 
 import backtrader as bt
 
-from lstm_signals import LSTMForecast
+from lstm_signals import LSTMForecast, can_trade
 
 
 class Threshold(bt.Strategy):
@@ -13,9 +13,12 @@ class Threshold(bt.Strategy):
 
     def __init__(self) -> None:
         self.lstm = LSTMForecast(self.data)
+        self.order: bt.Order | None = None
 
     def next(self) -> None:
-        if not self.position and self.lstm.prob_up[0] > self.p.enter:
-            self.order_target_percent(target=1.0)
+        if not can_trade(self.data) or (self.order and self.order.alive()):
+            return  # a live feed is replaying history, or the broker is still at work on the last order
+        if self.position.size <= 0 and self.lstm.prob_up[0] > self.p.enter:
+            self.order = self.order_target_percent(target=1.0)
         elif self.position and self.lstm.prob_up[0] < self.p.leave:
-            self.close()
+            self.order = self.close()

@@ -5,7 +5,7 @@ lstm-signals backtest --demo --strategy strategies/volatility_target.py --param 
 
 import backtrader as bt
 
-from lstm_signals import LSTMForecast
+from lstm_signals import LSTMForecast, can_trade
 
 
 class VolatilityTarget(bt.Strategy):
@@ -13,9 +13,12 @@ class VolatilityTarget(bt.Strategy):
 
     def __init__(self) -> None:
         self.lstm = LSTMForecast(self.data)
+        self.order: bt.Order | None = None
 
     def next(self) -> None:
+        if not can_trade(self.data) or (self.order and self.order.alive()):
+            return  # a live feed is replaying history, or the broker is still at work on the last order
         ideal = min(1.0, self.p.target / (self.lstm.volatility[0] * self.p.bars_a_year**0.5))
         held = self.position.size * self.data.close[0] / self.broker.getvalue()
         if abs(ideal - held) > self.p.band:
-            self.order_target_percent(target=ideal)
+            self.order = self.order_target_percent(target=ideal)

@@ -10,6 +10,7 @@ from .study import run_backtest as run_backtest
 from .trading.broker import make_broker as make_broker
 from .trading.feed import BarFeed as BarFeed
 from .trading.indicator import LSTMForecast as LSTMForecast
+from .trading.live import can_trade as can_trade
 from .trading.portfolio import LSTMPortfolio as LSTMPortfolio
 from .trading.strategy import LSTMSignal as LSTMSignal
 from .trading.strategy import LSTMStrategy as LSTMStrategy

@@ -35,7 +35,7 @@ def test_forecast_gives_the_backtests_lines_and_weights(command):
         ]
         assert (latest["ticker"], latest["as_of"], latest["last_refit"]) == ("acme", day, "2016-07-01")
         assert [latest[line] for line in LINES] == run.forecasts.lines.iloc[row].tolist()
-        held = run.ledgers["lstm"].weights[run.bars.index[row : row + 2]].tolist()
+        held = run.ledgers["lstm"].exposure[run.bars.index[row : row + 2]].tolist()
         assert [latest["previous_weight"], latest["target_weight"]] == pytest.approx(held, abs=0.03)
 
 

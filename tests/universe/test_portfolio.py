@@ -8,7 +8,7 @@ import pytest
 from lstm_signals import BarFeed, LSTMPortfolio, Settings, make_broker
 from lstm_signals.forecasting.table import settings_in_force
 from lstm_signals.trading.accounts import accounts, open_market
-from lstm_signals.trading.feed import Known
+from lstm_signals.trading.feed import Precomputed
 from lstm_signals.trading.market import Market
 from lstm_signals.trading.simulation import follow, run_account
 from lstm_signals.trading.sizing import Band
@@ -137,7 +137,9 @@ def test_the_strategy_in_a_cerebro_of_ones_own_makes_the_same_money(preload):
     cerebro = bt.Cerebro(stdstats=False, preload=preload)
     cerebro.broker = make_broker(settings)
     for name, forecasts in noisy_forecasts(pool, settings).items():
-        cerebro.adddata(BarFeed(dataname=pool[name], known=Known(settings, forecasts.lines.to_numpy())), name)
+        cerebro.adddata(
+            BarFeed(dataname=pool[name], precomputed=Precomputed(settings, forecasts.lines.to_numpy())), name
+        )
     cerebro.addstrategy(LSTMPortfolio)
     cerebro.run()
     assert cerebro.broker.getvalue() == pytest.approx(trade_account("lstm", pool, settings).equity.iloc[-1])

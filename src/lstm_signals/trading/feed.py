@@ -9,14 +9,19 @@ import numpy as np
 import pandas as pd
 
 from .. import intervals
-from ..forecasting.table import seconds
+from ..errors import InputError
+from ..prices import as_bars
 from ..settings import Settings
 
 _EPOCH = 719_163  # 1970-01-01, as Backtrader counts days
 
 
 def to_days(index: pd.Index) -> np.ndarray:
-    return seconds(index) / intervals.DAY + _EPOCH
+    return _utc_seconds(index) / intervals.DAY + _EPOCH
+
+
+def _utc_seconds(index: pd.Index) -> np.ndarray:
+    return pd.DatetimeIndex(index).as_unit("s").asi8
 
 
 def to_seconds(days: Any) -> np.ndarray:
@@ -26,7 +31,18 @@ def to_seconds(days: Any) -> np.ndarray:
     return ((whole - _EPOCH) * intervals.DAY + within).astype(np.int64)
 
 
-class Known(NamedTuple):
+def show_time(time: float) -> str:
+    """Seconds as a date for a message, with the time of day if there is one."""
+    text = str(np.datetime64(int(time), "s")).replace("T", " ")
+    return text.removesuffix(" 00:00:00").removesuffix(" 23:59:59")
+
+
+def origin(data: bt.AbstractDataBase) -> bt.AbstractDataBase:
+    """The feed that `data` copies, if `resampledata` was given one that the Cerebro already had."""
+    return origin(data.p.dataname) if data._clone else data
+
+
+class Precomputed(NamedTuple):
     """A run's settings and forecasts, which an indicator on its feed takes up instead of training again."""
 
     settings: Settings
@@ -36,14 +52,19 @@ class Known(NamedTuple):
 class BarFeed(bt.feed.DataBase):
     """A feed of the bars that `load_prices` returns, about twice as fast as `bt.feeds.PandasData`.
 
-    A bar with no open opens at its close, so that an order can fill; `quoted_open` keeps the NaN.
+    A frame with other columns, such as one from yfinance, is read by `load_prices` first. A bar with no open
+    opens at its close, so that an order can fill; `quoted_open` keeps the NaN.
     """
 
     lines: Any = ("quoted_open",)
-    params = (("known", None),)
+    params = (("precomputed", None),)
 
-    def __init__(self, **parameters: Any) -> None:
-        length = intervals.seconds(intervals.infer_interval(seconds(self.p.dataname.index[:99]).tolist()))
+    def __init__(self, **unknown: Any) -> None:
+        if unknown:
+            raise InputError(f"BarFeed takes no {min(unknown)}=. Name columns with load_prices(columns=...).")
+        extras = self.getlinealiases()[len(BarFeed.lines.getlinealiases()) :]
+        self.p.dataname = bars = _as_bars(self.p.dataname, extras)
+        length = intervals.seconds(intervals.infer_interval(_utc_seconds(bars.index[:99]).tolist()))
         units = {
             30 * intervals.DAY: "Months",
             7 * intervals.DAY: "Weeks",
@@ -85,10 +106,31 @@ class BarFeed(bt.feed.DataBase):
         return True
 
 
-def feed_with_columns(bars: pd.DataFrame, name: str, known: Known | None) -> BarFeed:
+def opens_of(feed: bt.AbstractDataBase) -> Any:
+    """The line of a feed's true opens, if it has any. Filters know nothing of a BarFeed's `quoted_open`."""
+    if not isinstance(source := origin(feed), BarFeed):
+        return feed.open
+    if feed is source and not feed._filters:
+        return feed.quoted_open
+    return feed.open if source.p.dataname["open"].iloc[: intervals.SAMPLE].notna().any() else None
+
+
+def _as_bars(frame: Any, extras: tuple[str, ...]) -> pd.DataFrame:
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise InputError(f"BarFeed got a {type(frame).__name__}. Give it dataname=load_prices(...).")
+    if isinstance(frame.index, pd.DatetimeIndex) and {"open", "close"} <= set(getattr(frame, "columns", ())):
+        return frame
+    bars, zone = as_bars(frame, Settings(inputs=extras)), getattr(frame.index, "tz", None)
+    if zone is None or bars.index.is_normalized:
+        return bars
+    # Backtrader lines up intraday feeds by UTC, so they get their zone back.
+    return bars.tz_localize(zone, ambiguous=np.ones(len(bars), bool))
+
+
+def feed_with_columns(bars: pd.DataFrame, name: str, precomputed: Precomputed | None) -> BarFeed:
     """A `BarFeed` on which each further column of `bars` is a line."""
 
     class WithColumns(BarFeed):
         lines = tuple(map(str, bars.columns[5:]))
 
-    return WithColumns(dataname=bars, name=name, known=known)
+    return WithColumns(dataname=bars, name=name, precomputed=precomputed)

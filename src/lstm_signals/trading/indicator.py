@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from array import array
 from typing import Any
@@ -9,23 +10,23 @@ from typing import Any
 import backtrader as bt
 import numpy as np
 
-from .. import intervals
 from ..errors import InputError
 from ..forecasting.engine import forecast_key
 from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
-from ..forecasting.schedule import resolve
 from ..forecasting.table import to_arrays
 from ..prices import as_bars
 from ..settings import Settings, as_settings
-from .feed import to_seconds
-from .sources import Join, Source, feed_of
-from .stream import Stream
+from ..settings.scopes import ENGINE, refuse_unused
+from .feed import opens_of, origin
+from .online import OnlineForecast
+from .periods import NOT_YET, SetsOwnPeriod, set_period
+from .sources import FeedJoin, Source, feed_of, preloaded_copy
 
-_TIMEFRAMES = {bt.TimeFrame.Weeks: "1wk", bt.TimeFrame.Months: "1mo"}
+APPLIED = ENGINE - {"save_model"}
 
 
-class LSTMForecast(bt.Indicator):
+class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     """Forecasts the next close with LSTMs that are retrained as the bars go by.
 
     `LSTMForecast(data, *extra_inputs, **settings)`. `data` is a feed or any positive line. The value at a bar
@@ -58,7 +59,7 @@ class LSTMForecast(bt.Indicator):
     """
 
     lines: Any = LINES
-    params = (("settings", None), ("history", None), ("wait", True), ("closes_first", ()))
+    params: Any = (("settings", None), ("history", None), ("wait", True), ("closes_first", ()))
     plotinfo = {"subplot": False, "plotname": "LSTM"}  # noqa: RUF012
     plotlines = {  # noqa: RUF012
         **{name: {"_plotskip": True} for name in LINES},
@@ -68,98 +69,123 @@ class LSTMForecast(bt.Indicator):
     }
 
     def __init__(self, *datas: Any, **changes: Any) -> None:
-        self._feed = feed = feed_of(self.data)
-        known: Any = getattr(feed.p, "known", None)
-        inherits = known and self.p.settings is None
-        self.settings = settings = as_settings(known.settings if inherits else self.p.settings, **changes)
-        if settings.train_fraction:
+        refuse_unused(changes, APPLIED, "LSTMForecast")
+        self.feed = feed = feed_of(self.data)
+        run: Any = None if feed._filters else getattr(feed.p, "precomputed", None)
+        inherits = run and self.p.settings is None
+        given = run.settings.replace(forecaster=()) if inherits else self.p.settings
+        self.settings = as_settings(given, **changes)
+        if self.settings.train_fraction:
             raise InputError(
                 "An indicator cannot know how long its feed will be. Give it holdout='YYYY-MM-DD'."
             )
-
-        self._extras = self._extra_inputs(changes.get("inputs") if inherits else settings.inputs)
-        own = [extra for extra in self._extras if not isinstance(extra, Join)]
-        if self.data is feed:
-            prices = [
-                getattr(feed.lines, "quoted_open", feed.open),
-                feed.high,
-                feed.low,
-                feed.close,
-                feed.volume,
-            ]
-        else:
-            prices = [None, None, None, self.data.lines[0], None]
+        self._extras = self._extra_inputs(changes.get("inputs") if inherits else self.settings.inputs)
+        self._joins = [extra for extra in self._extras if isinstance(extra, FeedJoin)]
+        own = [extra for extra in self._extras if not isinstance(extra, FeedJoin)]
+        prices = _prices(feed) if self.data is feed else [None, None, None, self.data.lines[0], None]
         self._source = Source(feed, prices + own)
         history = self._history()
-        self._stream = Stream(settings, history)
+        self._online = OnlineForecast(self.settings, history, bool(feed.resampling))
 
         # Lines that other indicators compute are filled in as the run goes, except in `once`.
-        self._all_from_feeds = len(self.datas) == 1 and self.data is feed
-        as_the_run = (
-            known and self._all_from_feeds and not history and settings.inputs == known.settings.inputs
-        )
-        self._table = (
-            known.lines if as_the_run and forecast_key(settings) == forecast_key(known.settings) else None
-        )
-        self._lengths: dict[int, int] = {}
+        self._all_from_feed = len(self.datas) == 1 and self.data is feed
+        self._preloaded, self._ready, self.repeated = feed.buflen() > 0, False, False
+        self._table: np.ndarray | None = None  # the lines of every bar, if they can be had in one batch
+        self._expected: np.ndarray | None = None  # the bars that it was made from, if the feed may differ
         self._forming: np.ndarray | None = None
-        self._ready = False
-        self._set_minperiod(self._expected_minperiod(history))
+        if run and self._all_from_feed and not history:
+            ours, theirs = ((forecast_key(one), one.inputs) for one in (self.settings, run.settings))
+            self._table = run.lines if ours == theirs else None
 
     def once(self, start: int, end: int) -> None:
-        """Does nothing: `_once` fills every bar, since the minimum period may not be known before it."""
+        """Does nothing: `_once` fills every bar, since the minimum period is not known before it."""
 
     def _once(self) -> None:
         super()._once()
-        table = self._whole()
+        for join in self._joins:
+            join.offer_all()
+        if self._table is None:
+            self._table = self._online.whole(self._reading(self._source.bars()))
+        table = self._table[: self.feed.buflen()]
         for line, values in zip(self.lines, table.T, strict=False):
             line.array[: len(values)] = array("d", values.tobytes())
             line.oncebinding()
-        self._ready = bool(np.isfinite(table[:, 0]).any())
+        if (ready := np.isfinite(table[:, 0])).any():
+            self._begin_at(int(ready.argmax()) + 1)
         self._refuse_if_never_ready()
-        self._set_minperiod(int(np.isfinite(table[:, 0]).argmax()) + 1)
 
     def _next(self) -> None:
         # Other feeds tick before ours has a bar, when Backtrader calls neither `prenext` nor `next`.
-        for extra in self._extras:
-            if isinstance(extra, Join) and len(extra.source.feed):
-                is_new = self._advanced(extra, extra.source.feed)
-                if is_new or extra.source.feed.replaying:
-                    extra.offer(extra.source.current(), replaces=not is_new)
+        for join in self._joins:
+            join.offer_latest()
         super()._next()
 
+    def _clk_update(self) -> int:
+        """Backtrader would add a bar when it holds back a replayed feed, too."""
+        if (length := len(self._clock)) > len(self):
+            self.forward()
+        return length
+
     def next(self) -> None:
-        feed, is_new = self._feed, self._advanced(self, self._feed)
-        if self._table is None and self._all_from_feeds and len(feed) == 1 < feed.buflen():
-            self._table = self._whole()
-        if self._table is not None:
-            values = self._table[len(feed) - 1]
-        elif feed.replaying:  # no tick is marked as a bar's last, so a bar is committed when the next begins
-            if is_new and self._forming is not None:
-                self._stream.extend(self._forming)
-            self._forming = self._with_extras(self._source.current())
-            values = self._stream.extend(self._forming, forming=True)[0]
-        elif is_new:
-            values = self._stream.extend(self._with_extras(self._source.current()))[0]
-        else:
+        moved = self._source.advanced()
+        if moved < 0 or not (moved or self.feed.replaying):
             return
-        for line, value in zip(self.lines, values.tolist(), strict=False):
+        if moved and len(self) == 1:
+            set_period(self, NOT_YET, self.p.wait)
+            if self._table is None and self._all_from_feed:
+                self._read_ahead()
+        values = (self._provisional(bool(moved)) if self.feed.replaying else self._final()).tolist()
+        for line, value in zip(self.lines.lines, values, strict=False):
             line[0] = value
-        if not self._ready:
-            self._ready = bool(np.isfinite(values[0]))
-            self._set_minperiod(len(feed) + (not self._ready))
+        if not self._ready and math.isfinite(values[0]):
+            self._begin_at(len(self))
 
     prenext = next
+
+    def _read_ahead(self) -> None:
+        """Forecast recorded bars in one batch, which is far faster. No row depends on the rows after it."""
+        if self._preloaded:
+            self._table = self._online.whole(self._reading(self._source.bars()))
+        elif self.feed.getenvironment().p.exactbars < 1 and (copy := preloaded_copy(self.feed)) is not None:
+            extras = [getattr(copy.lines, name) for name in self.settings.inputs]
+            self._expected = Source(copy, _prices(copy) + extras).bars()
+            self._table = self._online.whole(self._reading(self._expected))
+
+    def _final(self) -> np.ndarray:
+        row = len(self) - 1
+        if self._table is not None and self._expected is None:
+            return self._table[row]
+        bar = self._source.bar()
+        if self._table is not None and self._expected is not None:
+            if array("d", bar).tobytes() == self._expected[row : row + 1].tobytes():
+                return self._table[row]
+            self._online.restart()
+            self._online.extend(self._reading(self._expected[:row]))
+            self._table = self._expected = None
+        reading = self._reading([bar])
+        self.repeated = reading[0, 0] <= self._online.last_stamp and self._may_repeat_bars()
+        return (self._online.latest if self.repeated else self._online.extend(reading))[0]
+
+    def _may_repeat_bars(self) -> bool:
+        """A live feed may, after it reconnects. Ticks that share a second are no repeats."""
+        return origin(self.feed).islive() and self.feed._timeframe >= bt.TimeFrame.Seconds
+
+    def _provisional(self, is_new: bool) -> np.ndarray:
+        """No tick of a replayed bar is marked as its last, so a bar is committed when the next begins."""
+        if is_new and self._forming is not None:
+            self._online.extend(self._forming)
+        self._forming = self._reading([self._source.bar()])
+        return self._online.extend(self._forming, forming=True)[0]
 
     def qbuffer(self, savemem: int = 0) -> None:
         """With `exactbars`, keep the previous bar's forecast, and ask nothing of a lone feed."""
         if savemem:
             for line in self.lines:
                 line.qbuffer()
-                line.minbuffer(max(2, self._minperiod))
+                line.minbuffer(2)
         # Backtrader rewinds a feed that is ahead of another. In a bounded buffer that shows the next bar
         # early and then skips it.
-        if len(feeds := self._feed.getenvironment().datas) > 1:
+        if len(feeds := self.feed.getenvironment().datas) > 1:
             for line in (line for feed in feeds for line in feed.lines if line.mode == line.QBuffer):
                 line.mode = line.UnBounded
                 line.reset()
@@ -173,33 +199,24 @@ class LSTMForecast(bt.Indicator):
     def _plotlabel(self) -> list[Any]:
         return []
 
-    def _whole(self) -> np.ndarray:
-        if self._table is not None:
-            return self._table[: self._feed.buflen()]
-        for extra in self._extras:
-            if isinstance(extra, Join):
-                extra.offer(extra.source.whole())
-        return self._stream.whole(self._with_extras(self._source.whole()))
-
-    def _with_extras(self, reading: np.ndarray) -> np.ndarray:
+    def _reading(self, bars: Any) -> np.ndarray:
+        reading = self._source.reading(bars)
+        if not self._joins:
+            return reading
         own = iter(reading[:, 7:].T)
         extras = [
-            extra.values_at(reading) if isinstance(extra, Join) else next(own) for extra in self._extras
+            extra.values_at(reading) if isinstance(extra, FeedJoin) else next(own) for extra in self._extras
         ]
         return np.column_stack([reading[:, :7], *extras])
 
-    def _advanced(self, reader: object, feed: bt.AbstractDataBase) -> bool:
-        before, self._lengths[id(reader)] = self._lengths.get(id(reader), 0), len(feed)
-        return len(feed) > before
-
     def _extra_inputs(self, own_names: Any) -> list[Any]:
-        """Lines on our own feed's clock, and a `Join` for each of the others."""
+        """Lines on our own feed's clock, and a `FeedJoin` for each of the others."""
         if len(self.datas) == 1:
-            if missing := [name for name in self.settings.inputs if not hasattr(self._feed.lines, name)]:
+            if missing := [name for name in self.settings.inputs if not hasattr(self.feed.lines, name)]:
                 raise InputError(
                     f"The feed has no line {missing[0]!r}. Pass that input to LSTMForecast as a line."
                 )
-            return [getattr(self._feed.lines, name) for name in self.settings.inputs]
+            return [getattr(self.feed.lines, name) for name in self.settings.inputs]
         self.settings = self.settings.replace(inputs=own_names or ())
         if self.settings.inputs and len(self.settings.inputs) != len(self.datas) - 1:
             raise InputError("`inputs` names the history's columns; give one name for each extra line.")
@@ -209,7 +226,7 @@ class LSTMForecast(bt.Indicator):
         for data in self.datas[1:]:
             feed, line = feed_of(data), data.lines[0]
             first = vouched if isinstance(vouched, bool) else any(feed is feed_of(other) for other in vouched)
-            extras.append(line if feed is self._feed else Join(Source(feed, [line]), first))
+            extras.append(line if feed is self.feed else FeedJoin(Source(feed, [line]), self.feed, first))
         return extras
 
     def _history(self) -> Bars | None:
@@ -221,47 +238,21 @@ class LSTMForecast(bt.Indicator):
         unnamed = 5 + len(self._extras) - values.shape[1]
         return Bars(times, np.pad(values, [(0, 0), (0, unnamed)], constant_values=np.nan))
 
-    def _expected_minperiod(self, history: Bars | None) -> int:
-        """A guess, for the indicators that are built on this one before any bar has been seen."""
-        feed, settings = self._feed, self.settings
-        times = to_seconds(feed.datetime.array[: feed.buflen()])
-        if self._table is not None:
-            return int(np.isfinite(self._table[:, 0]).argmax()) + 1
-        sample = history.times if history else times
-        if len(sample) < intervals.SAMPLE and not settings.interval:
-            settings = settings.replace(interval=_TIMEFRAMES.get(feed._timeframe, "1d"))
-        self._warm_up = needed = resolve(settings, sample).warm_up or 1
-        if history:
-            needed -= (
-                int(np.searchsorted(history.times, times[0] - intervals.DAY)) if len(times) else len(sample)
-            )
-        if settings.holdout:
-            needed = max(
-                needed, 1 + int(np.searchsorted(times, np.datetime64(settings.holdout, "s").astype(int)))
-            )
-        return max(1, min(needed + self.data._minperiod - 1, len(times) or 2**31))
-
-    def _set_minperiod(self, bars: int) -> None:
-        """The first forecast can depend on dates, so the period is corrected as the bars arrive."""
-        self._minperiod = bars if self.p.wait else 1
-        for line in self.lines:
-            line._minperiod = self._minperiod
-        if isinstance(self._owner, bt.Strategy) and hasattr(self._owner, "_minperiods"):
-            self._owner._periodset()
+    def _begin_at(self, bar: int) -> None:
+        self._ready = True
+        set_period(self, bar, self.p.wait)
 
     def _refuse_if_never_ready(self) -> None:
         if self._ready or not self.p.wait:
             return
-        count = max(self._stream.count, self._forming is not None and len(self._feed))
-        rule = (
-            f"needs {self._warm_up}"
-            if count < self._warm_up
-            else f"waits for holdout={self.settings.holdout}"
-        )
         message = (
-            f"LSTMForecast saw {count} bars; the first forecast {rule}. "
+            f"LSTMForecast {self._online.shortfall()}. "
             "Use a longer feed, pass history=bars, lower warm_up, or pass wait=False."
         )
-        if not self._feed.islive():
+        if not origin(self.feed).islive():
             raise InputError(message)
         warnings.warn(message, stacklevel=1)
+
+
+def _prices(feed: bt.AbstractDataBase) -> list[Any]:
+    return [opens_of(feed), feed.high, feed.low, feed.close, feed.volume]

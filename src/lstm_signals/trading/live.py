@@ -6,6 +6,8 @@ import warnings
 
 import backtrader as bt
 
+from .feed import origin
+
 
 def can_trade(data: bt.AbstractDataBase) -> bool:
     """Whether an order on `data` would be decided on the present. In a backtest it always is.
@@ -39,8 +41,3 @@ def smallest_lot(data: bt.AbstractDataBase) -> float:
     if is_backtest(cerebro):
         return 0.0
     return float(cerebro.broker.getcommissioninfo(data).getsize(7.0, 1000.003) % 1 == 0)
-
-
-def origin(data: bt.AbstractDataBase) -> bt.AbstractDataBase:
-    """The feed that `data` copies, if `resampledata` was given one that the Cerebro already had."""
-    return origin(data.p.dataname) if data._clone else data

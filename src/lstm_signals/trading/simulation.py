@@ -16,7 +16,7 @@ from ..forecasting.forecasts import LINES, Forecasts
 from ..settings import Settings
 from .accounts import accounts, open_market
 from .broker import Broker, make_broker
-from .feed import Known, feed_with_columns
+from .feed import Precomputed, feed_with_columns
 from .indicator import LSTMForecast
 from .ledger import Ledger
 from .market import Market, Pool
@@ -86,7 +86,7 @@ def trade(
     starts = [int(bars.index.searchsorted(market.opens, side="right")) for bars in market.pool.values()]
     forecasts = {name: forecasts[name] for name in market.pool}
     for name, own in forecasts.items():
-        _add_feed(cerebro, market, name, market.pool[name], Known(own.settings, own.lines.to_numpy()))
+        _add_feed(cerebro, market, name, market.pool[name], Precomputed(own.settings, own.lines.to_numpy()))
     broker, terms = cerebro.broker, _terms(cerebro)
 
     def refuse_other_terms() -> None:
@@ -139,11 +139,11 @@ def _cerebro(market: Market, preload: bool = True) -> bt.Cerebro:
 
 
 def _add_feed(
-    cerebro: bt.Cerebro, market: Market, name: str, bars: pd.DataFrame, known: Known | None
+    cerebro: bt.Cerebro, market: Market, name: str, bars: pd.DataFrame, precomputed: Precomputed | None
 ) -> None:
     """`bars` are the last of the ticker's."""
     feed, cells = (
-        feed_with_columns(bars, name, known),
+        feed_with_columns(bars, name, precomputed),
         (market.rows[name][-len(bars) :], market.tickers.get_loc(name)),
     )
     feed.liquidity = market.spreads[cells], market.traded[cells]

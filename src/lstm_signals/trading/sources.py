@@ -1,19 +1,23 @@
-"""Reading Backtrader's lines with their timestamps, and joining one feed's values to another's bars."""
+"""Reading Backtrader's lines with their timestamps."""
 
 from __future__ import annotations
 
 import math
-from collections import deque
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import backtrader as bt
 import numpy as np
+import pandas as pd
 
 from ..errors import InputError
-from ..intervals import DAY
-from .feed import to_seconds
+from ..prices import Join
+from .feed import BarFeed, origin, to_seconds
+
+_READERS = BarFeed, bt.feeds.PandasData, bt.feeds.GenericCSVData, bt.feeds.YahooFinanceCSVData
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def feed_of(source: Any) -> bt.AbstractDataBase:
@@ -31,88 +35,91 @@ def feed_of(source: Any) -> bt.AbstractDataBase:
     return source
 
 
+def preloaded_copy(feed: bt.AbstractDataBase) -> bt.AbstractDataBase | None:
+    """A second feed of the bars that `feed` is likely to deliver, if reading them can have no side effect."""
+    source = origin(feed)
+    kind, filters = type(source), [one for one, _, _ in source._filters + feed._filters * feed._clone]
+    reader = next((known for known in _READERS if isinstance(source, known)), None)
+    if (
+        reader is None
+        or any(getattr(kind, name) is not getattr(reader, name) for name in ("__init__", "start", "_load"))
+        or source.islive()
+        or not (isinstance(frame := source.p.dataname, pd.DataFrame) or Path(str(frame)).is_file())
+        or not all(type(one) is bt.resamplerfilter.Resampler for one in filters)
+    ):
+        return None
+    copy = kind(**{**source.p._getkwargs(), "filters": []})
+    for one in filters:
+        copy.resample(**one.p._getkwargs())
+    copy.setenvironment(feed.getenvironment())
+    copy._start()
+    copy.preload()
+    copy.stop()
+    return copy
+
+
 class Source:
     """Some lines on one feed's clock. A reading is rows of stamp, local time, and the lines' values."""
 
     def __init__(self, feed: bt.AbstractDataBase, lines: Sequence[Any]) -> None:
-        self.feed, self.lines = feed, lines
+        self.feed, self._lines, self._seen = feed, [feed.datetime, *lines], 0
 
-    def whole(self) -> np.ndarray:
-        """Every bar of a preloaded feed."""
+    def advanced(self) -> int:
+        """How many bars are new since the last call. Below zero while Backtrader holds the feed back."""
+        change = len(self.feed) - self._seen
+        self._seen += max(change, 0)
+        return change
+
+    def bar(self) -> list[float]:
+        """Backtrader's date of the current bar, and the lines' values."""
+        return [math.nan if line is None else line[0] for line in self._lines]
+
+    def bars(self) -> np.ndarray:
+        """The same for every bar of a preloaded feed."""
         count = self.feed.buflen()
-        values = [np.full(count, np.nan) if line is None else line.array[:count] for line in self.lines]
-        return self._stamped(self.feed.datetime.array[:count], np.column_stack(values))
+        return np.column_stack(
+            [np.full(count, np.nan) if x is None else x.array[:count] for x in self._lines]
+        )
 
-    def current(self) -> np.ndarray:
-        values = [math.nan if line is None else line[0] for line in self.lines]
-        return self._stamped([self.feed.datetime[0]], np.array([values]))
-
-    def _stamped(self, days: Sequence[float], values: np.ndarray) -> np.ndarray:
-        stamps = local = to_seconds(days)
+    def reading(self, bars: Any) -> np.ndarray:
+        bars = np.asarray(bars)
+        stamps = local = to_seconds(bars[:, 0])
         # Backtrader keeps UTC, which puts a daily bar from Tokyo on the day before.
-        zone = getattr(self.feed, "_tz", None) or getattr(
-            getattr(self.feed.p.dataname, "index", None), "tz", None
-        )
-        if zone is not None:
-            offsets = (datetime.fromtimestamp(stamp, zone).utcoffset() for stamp in stamps.tolist())
-            local = stamps + [offset.total_seconds() if offset else 0 for offset in offsets]
-        return np.column_stack([stamps, local, values])
+        index = getattr(origin(self.feed).p.dataname, "index", None)
+        if zone := self.feed._tz or getattr(index, "tz", None):
+            moments = ((_EPOCH + timedelta(seconds=stamp)).astimezone(zone) for stamp in stamps.tolist())
+            local = stamps + [(moment.utcoffset() or timedelta()).total_seconds() for moment in moments]
+        return np.column_stack([stamps, local, bars[:, 1:]])
 
 
-class _Spacing:
-    """A feed's bar length, as far as its bars so far show it: the smallest step between them."""
-
-    def __init__(self) -> None:
-        self._last, self._smallest = -math.inf, math.inf
-
-    def __call__(self, time: float) -> float:
-        if time > self._last:
-            self._last, self._smallest = time, min(self._smallest, time - self._last)
-        if self._smallest < 0.8 * DAY:
-            return self._smallest
-        return (
-            DAY
-            if not 3.5 * DAY < self._smallest < math.inf
-            else 7 * DAY
-            if self._smallest < 20 * DAY
-            else 31 * DAY
-        )
-
-
-class Join:
+class FeedJoin:
     """A line on another feed, as it was known at each of our bars.
 
-    Backtrader pairs feeds by position, which after a few holidays reads weeks ahead. Even by date, a
-    stamp does not say when a bar closed: New York's day ends after that of Paris. So a bar counts only
-    once its whole period has passed, unless `closes_first` vouches for it.
+    Backtrader pairs feeds by position, which after a few holidays reads weeks ahead.
     """
 
-    def __init__(self, source: Source, closes_first: bool) -> None:
-        self.source, self._closes_first = source, closes_first
-        self._waiting: deque[tuple[float, float, float, float]] = deque()
-        self._theirs, self._ours = _Spacing(), _Spacing()
-        self._value = math.nan
+    def __init__(self, source: Source, ours: bt.AbstractDataBase, closes_first: bool) -> None:
+        self._source, self._ours, self._join = source, ours, Join(closes_first)
 
-    def offer(self, reading: np.ndarray, replaces: bool = False) -> None:
-        """Take in the other feed's next bars, or a later tick of its last one."""
-        if replaces and self._waiting:
-            self._waiting.pop()
-        for stamp, local, value in reading.tolist():
-            self._waiting.append((stamp, local, self._theirs(stamp), value))
+    def offer_all(self) -> None:
+        self._offer(self._source.bars(), replaces=False)
+
+    def offer_latest(self) -> None:
+        source = self._source
+        if (moved := source.advanced()) > 0 or (not moved and source.feed.replaying and len(source.feed)):
+            self._offer([source.bar()], replaces=not moved)
 
     def values_at(self, reading: np.ndarray) -> list[float]:
-        values = []
-        for now, local_now in reading[:, :2].tolist():
-            our_length = self._ours(now)
-            while self._waiting:
-                stamp, local, length, value = self._waiting[0]
-                if length >= DAY or our_length >= DAY:
-                    closed = local // DAY * DAY + max(length, DAY) <= local_now
-                else:
-                    closed = stamp + length <= now + our_length
-                if stamp > now or not (closed or self._closes_first):
-                    break
-                self._value = value
-                self._waiting.popleft()
-            values.append(self._value)
-        return values
+        return self._join.values_at(_by_start(reading, self._ours))
+
+    def _offer(self, bars: Any, replaces: bool) -> None:
+        self._join.offer(_by_start(self._source.reading(bars), self._source.feed), replaces)
+
+
+def _by_start(reading: np.ndarray, feed: bt.AbstractDataBase) -> np.ndarray:
+    """`Join` takes an intraday stamp for the start of its bar, and `resampledata` stamps the end."""
+    unit = {bt.TimeFrame.Seconds: 1, bt.TimeFrame.Minutes: 60}.get(feed._timeframe)
+    if not unit or not feed.resampling or feed.replaying:
+        return reading
+    elapsed = (reading[:, 1:2] - 1) % (unit * feed._compression) + 1
+    return np.column_stack([reading[:, :2] - elapsed, reading[:, 2:]])

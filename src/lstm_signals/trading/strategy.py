@@ -11,11 +11,11 @@ import backtrader as bt
 
 from ..errors import InputError
 from ..settings import Settings
-from ..settings.scopes import ENGINE, refuse_unused
+from ..settings.scopes import refuse_unused
 from .accounts import rule_band, signal_lines
 from .broker import Broker, fill_at, trim_to_cash
 from .costs import COST_SETTINGS, Costs
-from .indicator import LSTMForecast
+from .indicator import APPLIED, LSTMForecast
 from .liquidity import Liquidity
 from .live import can_trade, is_backtest, smallest_lot
 from .market import delisted_after
@@ -134,11 +134,11 @@ def build_indicators(
     arguments = arguments | {
         name: value for name, value in owner.p._getkwargs().items() if name in applied and value is not None
     }
-    refuse_unused(arguments, {*ENGINE, *applied}, type(owner).__name__)
+    refuse_unused(arguments, {*APPLIED, *applied}, type(owner).__name__)
     own = {name: arguments.pop(name) for name in list(arguments) if name in applied}
     lstms = [LSTMForecast(*some, **arguments) for some in datas]
     settings = lstms[0].settings.replace(**own)
-    broker = lstms[0]._feed.getenvironment().broker
+    broker = lstms[0].feed.getenvironment().broker
     if isinstance(broker, Broker):
         named = settings.model_fields_set
         terms = vars(broker.p.costs) | {"cash": broker.p.cash, "fill": "close" if broker.p.coc else "open"}
@@ -190,7 +190,7 @@ class LSTMSignal(bt.Indicator):
 
     def next(self) -> None:
         weight = self._weights()
-        if math.isfinite(self.lstm.forecast[0]) and can_trade(self.lstm._feed):
+        if math.isfinite(self.lstm.forecast[0]) and can_trade(self.lstm.feed):
             self.lines.signal[0] = weight if weight or self.settings.allow_short else -1
 
     prenext = next
@@ -202,13 +202,13 @@ class _BarRule:
     def __init__(self, lstm: LSTMForecast, settings: Settings, costs: Costs) -> None:
         self._lstm, self._costs, self._cash, self._length = lstm, costs, settings.cash, 0
         self._lines = [getattr(lstm.lines, name) for name in signal_lines(settings)]
-        self._liquidity = Liquidity(lstm._feed)
+        self._liquidity = Liquidity(lstm.feed)
         self._before = self._rule = PositionRule(settings)
 
     def __call__(self) -> float:
         lstm = self._lstm
-        if not len(lstm):
-            return 0.0
+        if not len(lstm) or lstm.repeated:
+            return self._rule.weight
         if len(lstm) > self._length:
             self._before, self._length = self._rule, len(lstm)
         self._rule = copy.copy(self._before)
