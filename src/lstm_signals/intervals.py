@@ -36,6 +36,8 @@ def infer_interval(times: Sequence[int]) -> str:
     gaps = sorted(int(later - earlier) for earlier, later in pairwise(times[:SAMPLE]))
     median = gaps[len(gaps) // 2] if gaps else DAY
     if median >= 0.8 * DAY:
-        return "1d" if median < 5 * DAY else "1wk" if median < 20 * DAY else "1mo"
+        # A share that seldom trades has long gaps too, but they are irregular.
+        regular = sum(abs(gap - median) <= 0.3 * median for gap in gaps) >= 0.7 * len(gaps)
+        return "1d" if median < 5 * DAY or not regular else "1wk" if median < 20 * DAY else "1mo"
     usual = max(1, Counter(gap for gap in gaps if gap <= median).most_common(1)[0][0])
     return next(f"{usual // length}{unit}" for unit, length in _UNITS.items() if usual % length == 0)

@@ -57,7 +57,9 @@ def test_an_unmarked_split_is_asked_about(load, ratio, answer):
 
 
 def test_a_crash_of_no_usual_ratio_loads(load):
-    assert load(as_traded(1.85).to_csv()).attrs["repairs"] == []
+    assert load(as_traded(1.85).to_csv()).attrs["repairs"] == [
+        "Kept 1 huge move as real: -46% on 2015-02-02."
+    ]
 
 
 def test_later_rows_change_no_earlier_ratio():
@@ -78,3 +80,48 @@ def test_answers_survive_toml(tmp_path):
 def test_impossible_answers_are_refused(wrong):
     with pytest.raises(InputError, match="cannot be"):
         Settings(**wrong)
+
+
+LONG = random_bars(500, volatility=0.01)
+
+
+def paying(share):
+    """As traded, with a dividend of this share of the price every 60 bars; `LONG` is the adjusted truth."""
+    bars, dividend = LONG.copy(), np.zeros(500)
+    for bar in range(480, 0, -60):
+        bars.iloc[:bar, :4] /= 1 - share
+        dividend[bar] = share * bars["close"].iloc[bar - 1]
+    return bars.assign(dividend=dividend)
+
+
+def assert_long(bars):
+    assert_frame_equal(bars, LONG, check_freq=False, rtol=1e-12)
+
+
+def test_dividends_are_added_where_the_prices_fall_by_them(load):
+    for bars in (load(paying(0.02).to_csv()), load_prices(paying(0.02))):
+        assert_long(bars)
+        assert bars.attrs["repairs"] == ["Adjusted for 8 dividends."]
+    assert_long(load_prices(LONG.assign(dividend=paying(0.02)["dividend"])))
+    assert load_prices(paying(0.02), adjust="splits")["close"].equals(paying(0.02)["close"])
+
+
+def test_dividends_too_small_to_show_go_by_the_layout_or_are_asked_about():
+    traded = paying(0.0005)
+    with pytest.raises(InputError, match=r"dividends add.*dividends ignore"):
+        load_prices(traded)
+    assert_long(load_prices(traded, dividends="add"))
+    assert_long(load_prices(traded.assign(splitFactor=1)))
+    assert_long(load_prices(traded.assign(adj_close=LONG["close"])))
+    adjusted = LONG.assign(Dividends=traded["dividend"])
+    assert_long(load_prices(adjusted, dividends="ignore"))
+    assert_long(load_prices(adjusted.assign(**{"Stock Splits": 0})))
+
+
+def test_clear_prices_overrule_the_layout():
+    assert_long(load_prices(paying(0.03).assign(**{"Stock Splits": 0})))
+
+
+def test_a_dividend_that_the_adjusted_close_leaves_out_is_added():
+    adjusted = LONG["close"] / np.where(np.arange(500) < 120, 0.98, 1)
+    assert_long(load_prices(paying(0.02).assign(adj_close=adjusted)))

@@ -44,3 +44,22 @@ def test_written_bars_load_without_the_other_file(load, tmp_path):
 def test_a_missing_file_or_column_is_named(name, message):
     with pytest.raises(InputError, match=message):
         load_prices(OURS, inputs=name)
+
+
+def test_a_file_that_is_too_late_stops_and_one_that_ends_early_is_noted():
+    with pytest.raises(InputError, match="no value before the last bar"):
+        load_prices(OURS.shift(-100, "D"), inputs="SPY.csv:close")
+    assert (
+        "of 2015-02-13, for 10 later bars"
+        in load_prices(random_bars(40), inputs="SPY.csv:close").attrs["repairs"][0]
+    )
+
+
+def test_intraday_files_on_different_clocks_are_joined_only_in_one_zone(load):
+    hours = random_bars(30, freq="h").tz_localize("UTC")
+    hours.tz_convert("America/New_York").to_csv("SPY.csv")
+    paris = hours.tz_convert("Europe/Paris").to_csv()
+    with pytest.raises(InputError, match=r"another clock.*timezone"):
+        load(paris, inputs="SPY.csv:close")
+    bars = load(paris, inputs="SPY.csv:close", timezone="Europe/Paris")
+    assert bars["SPY.csv:close"][24:].tolist() == hours["close"][24:].tolist()

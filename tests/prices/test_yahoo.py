@@ -1,14 +1,17 @@
+import json
 import logging
+import shutil
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from lstm_signals import DownloadError, InputError
-from lstm_signals.prices import digest, load_prices
+from lstm_signals import DownloadError, InputError, Settings
+from lstm_signals.prices import RateLimitError, digest, load_prices, sources
 from tests import fake_yahoo as fake
 from tests.series import random_bars
 
@@ -161,4 +164,55 @@ def test_daily_currency_bars_keep_only_their_close(yahoo):
     yahoo.series["EURUSD=X"] = BARS
     bars = load_prices("EURUSD=X")
     assert digest(bars) == digest(BARS.assign(open=np.nan, high=np.nan, low=np.nan))
-    assert "highs and lows" in bars.attrs["repairs"][0]
+    assert "open, high and low of 40 bars" in bars.attrs["repairs"][0]
+
+
+def test_after_a_lasting_rate_limit_no_other_ticker_is_asked_for(yahoo, stored):
+    yahoo.outage = fake.RATE_LIMIT
+    loaders = sources(Settings(ticker=["A", "B", "ACME"]))
+    with pytest.raises(RateLimitError):
+        loaders["A"]()
+    yahoo.calls.clear()
+    with pytest.raises(RateLimitError):
+        loaders["B"]()
+    assert loaders["ACME"]().attrs["stale"]
+    assert not yahoo.calls
+
+
+@pytest.mark.parametrize("interval", ["3h", "6h", "12h"])
+def test_whole_hours_come_from_hourly_bars_and_go_as_far_back(yahoo, interval):
+    yahoo.series["ACME"] = hours = random_bars(96, freq="h", start="2014-06-02")
+    bars = load_prices("ACME", interval=interval, start="2014-06-01")
+    assert yahoo.calls[0][1]["interval"] == "1h"
+    assert bars["volume"].iloc[0] == hours["volume"][: int(interval[:-1])].sum()
+
+
+def test_no_damage_to_a_snapshot_is_read_as_other_bars(yahoo, stored, home):
+    path, rng = next(home.glob("snapshots/*.parquet")), np.random.default_rng(0)
+    whole, noticed = path.read_bytes(), 0
+    for at in rng.integers(len(whole), size=100):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
+        try:
+            assert digest(load_prices("ACME", offline=True)) == digest(stored)
+        except InputError:
+            noticed += 1
+    assert noticed > 20
+
+
+def test_a_snapshot_of_the_first_release_opens(home):
+    shutil.copytree(Path(__file__).parents[1] / "released/format-1/snapshots", home / "snapshots")
+    written = pd.read_parquet(home / "snapshots/1d-all-ACME.parquet")
+    assert load_prices("ACME", offline=True).to_numpy().tolist() == written.to_numpy().tolist()
+
+
+def test_a_dividend_that_yahoo_lists_but_leaves_out_is_added(yahoo, stored):
+    traded = BARS.copy()
+    traded.iloc[:35, :4] /= 0.98
+    body = json.loads(fake.chart_body(traded))
+    (result,) = body["chart"]["result"]
+    paid = {"date": result["timestamp"][35], "amount": 0.02 * traded["close"].iloc[34]}
+    result["events"] = {"dividends": {str(paid["date"]): paid}}
+    yahoo.series["ACME"] = json.dumps(body)
+    for bars in (load_prices("ACME"), load_prices("ACME", offline=True)):
+        assert_frame_equal(bars, BARS, check_freq=False, rtol=1e-12)
+        assert "Adjusted for 1 dividend." in bars.attrs["repairs"]

@@ -1,4 +1,4 @@
-"""Splits and dividends. Each is taken out once, and a split that nothing marks is never taken for a crash."""
+"""Splits and dividends that a source or its user names. Each is taken out once."""
 
 from __future__ import annotations
 
@@ -7,67 +7,67 @@ import pandas as pd
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
-from .bars import PRICES
+from . import dividends
+from .bars import PRICES, falls
+from .splits import nearest_ratio, spelled
 from .table import counted
 
-_WHOLE = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100], float)
-# Distances in logs from a ratio. They told splits from crashes on 116 real series.
-_GAP_TOLERANCE, _MOVE_TOLERANCE = 0.03, 0.14
+_TOLERANCE = 0.03
+"""How far a step of an adjustment factor may be from a usual ratio, in logs, and still be a split."""
 _SMALL = 0.15
 """A split smaller than this, in logs, cannot be told from an ordinary move."""
 
 
 def adjust(frame: pd.DataFrame, settings: PriceSettings, origin: str) -> tuple[pd.DataFrame, list[str]]:
-    """Scale earlier bars to the shares of the last. Whether a bar is a split depends on no later bar.
+    """Scale earlier bars to the shares of the last, by any columns `adj_close`, `split` and `dividend`.
 
     Throughout, a ratio is new shares per old one, on the first bar that trades in the new shares.
     """
-    frame, repairs = frame.copy(deep=False), []
+    frame, repairs = frame.copy(), []
     marked = frame["split"].replace(0, 1).to_numpy() if "split" in frame else np.ones(len(frame))
-    done = np.ones(len(frame))
+    paid = dividends.yields(frame) if "dividend" in frame else np.zeros(len(frame))
+    # Columns of factors, with 1 for no split, come with prices as traded; lists of events seldom do.
+    as_traded = bool(frame["split"].iloc[0] == 1) if "split" in frame and "adj_close" not in frame else None
+    done, omitted = np.ones(len(frame)), False
     if "adj_close" in frame:
         adjusted = frame["adj_close"].where(frame["adj_close"] > 0)
-        factor = (adjusted / frame["close"]).ffill().bfill().fillna(1)
-        done = _splits_in(factor.to_numpy(), marked, _falls(frame)[1])
+        factor = (adjusted / frame["close"]).ffill().bfill().fillna(1).to_numpy()
+        done = _splits_in(factor, marked, falls(frame)[1])
         if settings.adjust == "splits":
             _take_out(frame, done)
         elif changed := (factor != 1).sum():
-            frame[PRICES] = frame[PRICES].mul(factor, axis=0)
+            paid, omitted = dividends.left_out(frame, paid, factor), True
+            frame[PRICES] = frame[PRICES].to_numpy() * factor[:, None]
             frame["close"] = adjusted.fillna(frame["close"])
             frame["volume"] *= _later(done)
             repairs.append(f"Scaled {counted(changed, 'bar')} to the adjusted close.")
 
-    ratios = np.ones(len(frame))
-    gap = _falls(frame)[0]
-    # Columns of factors, with 1 for no split, come with prices as traded; lists of events seldom do.
-    as_traded = "split" in frame and frame["split"].iloc[0] == 1 and "adj_close" not in frame
+    ratios, gap, shown = np.ones(len(frame)), falls(frame)[0], as_traded
     for bar in np.flatnonzero((marked != 1) & (done == 1)):
         if abs(np.log(marked[bar])) >= _SMALL and bar:
-            as_traded = _shows(gap[bar], marked[bar])
-        ratios[bar] = marked[bar] if as_traded and bar else 1
-    answered = np.zeros(len(frame), bool)
+            shown = bool(_shows(gap[bar], marked[bar]))
+        ratios[bar] = marked[bar] if shown and bar else 1
     for day, ratio in named_splits(settings.stock_splits).items():
         if 0 < (bar := frame.index.searchsorted(pd.Timestamp(day))) < len(frame):
             if abs(np.log(ratio)) >= _SMALL and not _shows(gap[bar], ratio):
                 repairs.append(f"Left out the split given for {day}, which the prices do not show.")
             elif done[bar] == 1:
-                ratios[bar], answered[bar] = ratio, True
+                ratios[bar] = ratio
     _take_out(frame, ratios)
     for bar in np.flatnonzero(ratios * done != 1):
         repairs.append(
-            f"Adjusted for a {_spelled(ratios[bar] * done[bar])} split on {frame.index[bar].date()}."
+            f"Adjusted for a {spelled(ratios[bar] * done[bar])} split on {frame.index[bar].date()}."
         )
-    if "none" not in settings.stock_splits:
-        _ask_about_splits(frame, answered, origin)
+
+    if settings.adjust == "all" and paid.any():
+        paid = paid * ratios * done  # a dividend on the day of a split is per new share
+        listed = counted((paid != 0).sum(), "dividend")
+        if dividends.still_to_add(frame, paid, omitted or shown, settings, origin):
+            _add_dividends(frame, paid, origin)
+            repairs.append(f"Adjusted for {listed}.")
+        else:
+            repairs.append(f"Took the prices to allow for {listed} already. See --dividends.")
     return frame, repairs
-
-
-def _falls(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The log of the previous close over the open (or else the close), and over the close."""
-    before = np.log(frame["close"].shift().to_numpy())
-    move = before - np.log(frame["close"].to_numpy())
-    gap = before - np.log(frame["open"].to_numpy())
-    return np.nan_to_num(np.where(np.isnan(gap), move, gap)), np.nan_to_num(move)
 
 
 def _shows(fall: np.ndarray, ratio: np.ndarray | float) -> np.ndarray:
@@ -75,16 +75,11 @@ def _shows(fall: np.ndarray, ratio: np.ndarray | float) -> np.ndarray:
     return np.abs(fall - np.log(ratio)) < np.abs(fall)
 
 
-def _nearest(falls: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    ratios = np.sort(np.r_[usual, 1, 1 / usual])
-    return ratios[np.searchsorted(np.log(ratios[:-1] * ratios[1:]) / 2, falls)]
-
-
 def _splits_in(factor: np.ndarray, marked: np.ndarray, move: np.ndarray) -> np.ndarray:
     """The splits among the steps of an adjustment factor. The other steps are dividends."""
     step = np.diff(np.log(factor), prepend=np.log(factor[0]))
-    usual = _nearest(step, np.r_[_WHOLE, 1.5])
-    unmarked = (np.abs(step - np.log(usual)) < _GAP_TOLERANCE) & _shows(move, usual)
+    usual = nearest_ratio(step)
+    unmarked = (np.abs(step - np.log(usual)) < _TOLERANCE) & _shows(move, usual)
     return np.select([_shows(step, marked), unmarked], [marked, usual], 1.0)
 
 
@@ -99,26 +94,10 @@ def _take_out(frame: pd.DataFrame, ratios: np.ndarray) -> None:
         frame["volume"] *= _later(ratios)
 
 
-def _spelled(ratio: float, to: str = "-for-") -> str:
-    return f"{ratio:g}{to}1" if ratio >= 1 else f"1{to}{1 / ratio:g}"
-
-
-def _ask_about_splits(frame: pd.DataFrame, answered: np.ndarray, origin: str) -> None:
-    gap, move = _falls(frame)
-    ratios = _nearest(gap, _WHOLE)
-    size = np.log(ratios)
-    # Without an open, the day's own move blurs the gap. Allow for that at sizes that crashes seldom reach.
-    blurred = frame["open"].isna().to_numpy() & (np.abs(size) > 1)
-    sharp = (np.abs(gap - size) <= _GAP_TOLERANCE) | blurred
-    suspects = np.flatnonzero((ratios != 1) & sharp & (np.abs(move - size) <= _MOVE_TOLERANCE) & ~answered)
-    if suspects.size:
-        bar = suspects[0]
-        answers = [
-            f"{frame.index[i].date()}={_spelled(ratios[i], ':').removesuffix(':1')}" for i in suspects[:8]
-        ]
+def _add_dividends(frame: pd.DataFrame, paid: np.ndarray, origin: str) -> None:
+    if (paid >= 1).any():
         raise InputError(
-            f"{origin}: the close goes from {frame['close'].iloc[bar - 1]:g} to {frame['close'].iloc[bar]:g}"
-            f" on {frame.index[bar].date()}, like a {_spelled(ratios[bar])} split that nothing marks."
-            f" If it is one, give --stock-splits {' '.join(answers)};"
-            " if the move is real, --stock-splits none."
+            f"{origin}: the dividend of {frame.index[paid.argmax()].date()} is more than the share's price."
+            " Correct it, or give --dividends ignore."
         )
+    frame[PRICES] = frame[PRICES].mul(_later(1 - paid), axis=0)

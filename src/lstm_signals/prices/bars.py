@@ -47,6 +47,24 @@ def in_range(dates: pd.DatetimeIndex, settings: PriceSettings, origin: str) -> n
     return wanted
 
 
+def log_prices(bars: pd.DataFrame) -> np.ndarray:
+    """A row for each of the `PRICES`."""
+    return np.log([bars[name].to_numpy() for name in PRICES])
+
+
+def falls(bars: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The log of the previous close over the open (or else the close), and over the close."""
+    opens, close = np.log([bars["open"].to_numpy(), bars["close"].to_numpy()])
+    before = np.r_[np.nan, close[:-1]]
+    return np.nan_to_num(before - np.where(np.isnan(opens), close, opens)), np.nan_to_num(before - close)
+
+
+def around(values: np.ndarray, at: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """For each position, a row of the values from `start` after it to before `stop`. NaN beyond the ends."""
+    rows = at[:, None] + np.arange(start, stop)
+    return np.where((rows >= 0) & (rows < len(values)), values.take(rows, mode="clip"), np.nan)
+
+
 def to_csv(bars: pd.DataFrame) -> str:
     """Text that loads as the same bars, bit for bit."""
     return bars.to_csv(index_label="date", lineterminator="\n")

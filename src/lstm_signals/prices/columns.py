@@ -24,17 +24,19 @@ _NAMES = {
     "low": "low lo lowest min minimum plusbas bas minimo minima tief tagestief laag najnizszy"
     " мин 最低 最低价 安値 l",
     "close": "close closing closelast cloture cierre fechamento chiusura schluss schlusskurs slot zamkniecie"
-    " 收盘 收盘价 終値 last dernier ultimo zuletzt letzter settle settlement"
+    " 收盘 收盘价 終値 last latest dernier ultimo zuletzt letzter settle settlement"
     " price kurs cours precio цена nav c",
     "volume": "volume tickvolume tickvol vol volumen volumeto totalvolume totaltradedquantity sharestraded"
     " stuck stucke wolumen объем 成交量 出来高 v",
     "adj_close": "adjclose adjustedclose adjusted closeadj closeadjusted adjclosing adjustedclosing adj",
     **{f"adj_{role}": f"adj{role} adjusted{role}" for role in ("open", "high", "low", "volume")},
     "split": "stocksplits stocksplit splitfactor splitratio splitcoefficient splits split",
+    "dividend": "dividends dividend dividendamount divcash exdividend cashdividend dividende dividendo div",
     "ticker": "ticker tickers symbol symbols stock tic instrument security code tscode isin company name",
 }
 _RANKED = {role: names.split() for role, names in _NAMES.items()}
 _ROLES = {name: role for role, names in reversed(_RANKED.items()) for name in names}
+GIVE_ENCODING = "give the file's --encoding, such as gbk, shift_jis or cp1251."
 _FILLER = {"price", "prices", "daily", "px", "usd", "eur", "gbp", "utc"}
 
 
@@ -120,4 +122,7 @@ def own_label(name: str, labels: Iterable[str]) -> str | None:
 
 def known_labels(table: Table) -> str:
     labels = list(dict.fromkeys(filter(None, table.labels)))
-    return f"Its columns are {listing(labels)}." if labels else "It has no header, so count columns from 1."
+    if not labels:
+        return "It has no header, so count columns from 1."
+    foreign = table.place == "line" and not "".join(labels).isascii()
+    return f"Its columns are {listing(labels)}." + f" If these are garbled, {GIVE_ENCODING}" * foreign

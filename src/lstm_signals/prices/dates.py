@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -18,7 +20,7 @@ from .table import Table, matches, text
 _NUMBER = r"-?\d{5,19}(?:[.,]\d*)?|\d[.,]\d+e\+?\d\d"
 _CLOCK = (
     r"(?P<hour>\d\d?)[:.]?(?P<minute>\d\d)(?:[:.]?(?P<second>\d\d)(?P<fraction>[.,]\d+)?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|[a-z]{2,3}t|utc)? ?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>z|[a-z]{2,3}t|utc|[a-z]+/[a-z_/-]+|hongkong|japan|israel|singapore)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
 _DATE = (
@@ -35,6 +37,7 @@ _REWRITES = {
     r"^(\d\d?)(\pL{3})(\d{4})$": r"\1 \2 \3",
 }
 _ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # where year, month and day stand
+_UTC_LABEL = r"(?i)(?<![a-z])(gmt|utc)(?! ?[-+])"
 NOT_A_DATE = "is not a date. Write dates as YYYY-MM-DD, or name the right column with --columns date=NAME."
 _NAT = np.datetime64("NaT", "us")
 
@@ -86,9 +89,28 @@ def read_times(table: Table, roles: dict[str, int], settings: PriceSettings) -> 
     table.refuse(~((times.clock >= "1700") & (times.clock < "2200")), column, NOT_A_DATE)
     if "time" in roles:
         times = _with_clock(table, roles["time"], times)
+    if times.utc is None:
+        times = Times(times.clock, _instants(table, column, times.clock))
     if settings.timezone and times.utc is not None:
         return Times(times.utc.tz_localize("UTC").tz_convert(settings.timezone).tz_localize(None), times.utc)
     return times
+
+
+def _instants(table: Table, column: int, clock: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
+    """UTC for times without an offset, if the header ("Gmt time"), the hours or the cells tell the zone."""
+    first = clock[:300]
+    # Daily bars that begin on Sunday night are Europe's midnights in UTC.
+    evenings = first.hour.isin([21, 22, 23, 0]).all() and not first.minute.any()
+    if (evenings and first.hour[first.day_of_week == 6].any()) or re.search(_UTC_LABEL, table.labels[column]):
+        return clock
+    ends = text(table.cells[column].iloc[[0, -1]]).to_pylist()
+    if len(zones := {end.rpartition(" ")[2] for end in ends}) == 1 and re.fullmatch(
+        r"\D{4,}", zone := zones.pop()
+    ):
+        with suppress(KeyError, ValueError, OSError):
+            aware = clock.tz_localize(ZoneInfo(zone), ~clock.duplicated(), "shift_forward")
+            return aware.tz_convert(None)
+    return None
 
 
 def _with_clock(table: Table, column: int, times: Times) -> Times:

@@ -1,10 +1,15 @@
-"""Text files, workbooks, Parquet files and frames, each read into a table of cells."""
+"""Text files, workbooks, Parquet and Feather files and frames, each read into a table of cells."""
 
 from __future__ import annotations
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import re
+import zipfile
+import zlib
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,12 +21,28 @@ import pyarrow.csv
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings
-from .columns import header_score
+from .columns import GIVE_ENCODING, header_score
 from .header import SEARCHED_ROWS, Header, find_header
 from .table import Table, check_size, printable
 
 MAX_BYTES = 2 * 10**9
-SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods", ".parquet"}
+MAX_CELLS = 20_000_000
+SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".parquet",
+    ".feather",
+    ".zip",
+    ".gz",
+    ".bz2",
+    ".xz",
+}
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # any byte-order mark decides; odd-looking text is no fault
 
 
@@ -36,11 +57,60 @@ def read_file(path: Path, settings: PriceSettings) -> Table:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {origin}: {error.strerror}.") from None
-    if content.startswith(b"PAR1"):
-        return _read_parquet(content, origin, settings)
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    try:
+        content = _unpacked(content, origin)
+    except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"Cannot unpack {origin}: {printable(str(error))}. Get a new copy.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{origin} unpacks to more than the limit of {MAX_BYTES:,} bytes. Use fewer bars.")
+    if content.startswith((b"PAR1", b"ARROW1")):
+        return _read_arrow(content, origin, settings)
+    if content.startswith((_ZIP, _OLD_EXCEL)):
         return _read_workbook(content, origin, settings)
     return _read_text(content, origin, settings)
+
+
+def series_name(path: Path) -> str:
+    """A file's name without its suffixes: BRK.B from BRK.B.csv.gz."""
+    stem = Path(path.stem)
+    return printable(stem.stem if stem.suffix.lower() in SUFFIXES else stem.name)
+
+
+def _unpacked(content: bytes, origin: str) -> bytes:
+    """The one file in an archive. Anything else, a workbook too, stays as it is."""
+    for magic, packer in _PACKERS.items():
+        if content.startswith(magic):
+            return bytes(packer.open(io.BytesIO(content)).read(MAX_BYTES + 1))
+    if not content.startswith(_ZIP):
+        return content
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    if (size := sum(member.file_size for member in archive.infolist())) > MAX_BYTES:
+        raise InputError(f"{origin} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}. Use fewer bars.")
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
+    if {"[Content_Types].xml", "mimetype"} & set(names):
+        for name in names:
+            if re.search(r"(?i)sheets/[^/]*\.xml$", name):
+                _check_addresses(archive.read(name), origin)
+        return content
+    if len(names) != 1:
+        raise InputError(f"{origin} holds {len(names)} files. Unpack it, and give the folder or one of them.")
+    return archive.read(names[0])
+
+
+def _check_addresses(sheet: bytes, origin: str) -> None:
+    """A sheet is read into a rectangle that reaches its farthest cell, so that is looked for first."""
+    filled = re.findall(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})[^>]*(?<!/)>""", sheet)
+    letters = max({column for column, _ in filled}, key=lambda column: (len(column), column), default=b"")
+    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
+    _check_cells(max((int(row) for _, row in filled), default=0), width, origin)
+
+
+def _check_cells(height: int, width: int, origin: str) -> None:
+    if height * width > MAX_CELLS:
+        raise InputError(
+            f"{origin} has a sheet that reaches row {height:,} and column {width:,}; the limit is"
+            f" {MAX_CELLS:,} cells. Delete any stray cell, or save the prices as CSV."
+        )
 
 
 def read_frame(frame: pd.DataFrame | pd.Series, origin: str, settings: PriceSettings) -> Table:
@@ -72,21 +142,23 @@ def read_frame(frame: pd.DataFrame | pd.Series, origin: str, settings: PriceSett
 def _no_table(origin: str) -> InputError:
     return InputError(
         f"{origin} has no rows of dates and values in its first {SEARCHED_ROWS} lines. It should be a table"
-        " with commas, semicolons or tabs between cells, a workbook or a Parquet file."
+        " with commas, semicolons or tabs between cells, a workbook or a Parquet file. If it is such a table,"
+        f" {GIVE_ENCODING}"
     )
 
 
-def _read_parquet(content: bytes, origin: str, settings: PriceSettings) -> Table:
-    from pyarrow.parquet import ParquetFile
+def _read_arrow(content: bytes, origin: str, settings: PriceSettings) -> Table:
+    from pyarrow.dataset import IpcFileFormat, ParquetFileFormat
 
+    kind, form = ("Parquet", ParquetFileFormat) if content.startswith(b"PAR1") else ("Feather", IpcFileFormat)
     try:
-        file = ParquetFile(pa.BufferReader(content))
-        check_size(file.metadata.num_rows, origin)
-        frame = file.read().to_pandas()
+        file = form().make_fragment(pa.BufferReader(content))
+        check_size(file.count_rows(), origin)
+        frame = file.to_table().to_pandas()
     except InputError:
         raise
     except Exception as error:  # damage surfaces as many kinds of error
-        raise InputError(f"{origin} is a damaged Parquet file: {printable(str(error))}") from None
+        raise InputError(f"{origin} is a damaged {kind} file: {printable(str(error))}") from None
     return read_frame(frame, origin, settings)
 
 
@@ -95,12 +167,14 @@ def _read_workbook(content: bytes, origin: str, settings: PriceSettings) -> Tabl
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
-            for name in book.sheet_names
-        }
+        sheets = {}
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            last_row, last_column = sheet.end or (0, 0)
+            _check_cells(last_row + 1, last_column + 1, origin)
+            sheets[name] = sheet.to_python(False)
     except CalamineError:
-        raise InputError(f"{origin} is not a readable workbook. If it is an archive, unpack it.") from None
+        raise InputError(f"{origin} is not a readable workbook. Save it again, or as CSV.") from None
     headers = {
         name: header
         for name, rows in sheets.items()
@@ -134,8 +208,10 @@ def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
     from charset_normalizer import from_bytes
 
     check_size(max(content.count(b"\n"), content.count(b"\r")) - 1, origin)
-    if (match := from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()) is None:
-        raise InputError(f"{origin} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
+    encodings = [settings.encoding] if settings.encoding else _ENCODINGS
+    if (match := from_bytes(content, cp_isolation=encodings, threshold=100).best()) is None:
+        tried = settings.encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise InputError(f"{origin} is not text in {tried}. Save it as CSV in UTF-8, or {GIVE_ENCODING}")
     decoded = str(match).removeprefix("\ufeff")
     if "\r" in decoded:
         decoded = re.sub(r"\r+\n|\r", "\n", decoded.replace("\r\n", "\n"))

@@ -36,6 +36,8 @@ def dated_rows(table: Table, settings: PriceSettings) -> tuple[Table, dict[str, 
     if "date" not in roles:
         first = table.cells.iloc[:5]
         found = next((c for c in columns if looks_dated(first[c], numbers=False).any()), None)
+        if found is None and not any(table.labels):
+            raise _no_header(table)
         if found is None:
             raise InputError(
                 f"{table.origin} has no date column. {known_labels(table)} Name it with --columns date=NAME."
@@ -64,6 +66,8 @@ def dated_rows(table: Table, settings: PriceSettings) -> tuple[Table, dict[str, 
 
 def find_series(table: Table, settings: PriceSettings) -> dict[str, Layout]:
     """The layout of each ticker. A table that names no ticker has one, under the empty name."""
+    if not any(table.labels) and "close" not in settings.columns:
+        raise _no_header(table)
     table, dates = dated_rows(table, settings)
     ticker = dates.pop("ticker", None)
     columns = [c for c in table.cells.columns if c != ticker and c not in dates.values()]
@@ -89,6 +93,21 @@ def find_series(table: Table, settings: PriceSettings) -> dict[str, Layout]:
                 layout, table=replace(layout.table, origin=f"{table.origin} ({printable(name)})")
             )
     return {printable(name): layout for name, layout in found.items()} or {"": Layout(table, dates, columns)}
+
+
+def _no_header(table: Table) -> InputError:
+    """With the whole answer for the usual order of columns, from the first that holds dates."""
+    first = table.cells.iloc[:1]
+    start = next((c for c in first if looks_dated(first[c]).all()), 0)
+    timed = start + 1 in first and matches(text(first[start + 1]), r"\d\d?:\d\d.*").all()
+    roles = ["date", "time"][: 1 + timed]
+    left = len(table.labels) - start - len(roles)
+    roles += FIELDS[:left] if left >= 4 else ["close"]
+    example = " ".join(f"{role}={number}" for number, role in enumerate(roles, start + 1))
+    return InputError(
+        f"{table.origin} has no header. Number its columns from 1; in the usual order, that is"
+        f" --columns {example}"
+    )
 
 
 def _closes(table: Table, settings: PriceSettings, columns: list[int]) -> list[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -20,16 +21,17 @@ from ..errors import InputError
 from ..settings import SettingsLike, as_settings
 from ..settings.prices import PriceSettings, input_file
 from ..settings.scopes import PRICES, SOURCES, refuse_unused
-from . import snapshots
+from . import snapshots, yahoo
 from .bars import FIELDS, in_range, is_bars
-from .cleaning import decimal_of, in_order, make_bars, read_dates
-from .columns import role_of
+from .cleaning import decimal_of, in_order, read_dates, read_values
+from .columns import own_label, role_of
 from .dates import looks_dated
-from .files import SUFFIXES, read_file, read_frame
+from .files import SUFFIXES, read_file, read_frame, series_name
 from .joining import Join
+from .judging import FRAME, KEPT, Source, judge
 from .layout import Layout, dated_rows, find_series
 from .numbers import read_numbers
-from .resampling import own_interval, resample
+from .resampling import first_interval
 from .table import Table, listing, matches, printable, text
 
 Loader = Callable[[], pd.DataFrame]
@@ -46,7 +48,7 @@ def load_prices(
     Parameters
     ----------
     ticker_or_frame
-        A Yahoo symbol, a `Path`, a frame (straight from yfinance, say) or a Series of closes.
+        A Yahoo symbol, the path of a file, a frame (straight from yfinance, say) or a Series of closes.
     settings
         `Settings`, or the path of a TOML file.
     **price_settings
@@ -68,6 +70,8 @@ def load_prices(
     is_frame = isinstance(ticker_or_frame, pd.DataFrame | pd.Series)
     refuse_unused(price_settings, PRICES - SOURCES if is_frame else PRICES, "load_prices")
     chosen = as_settings(settings, **price_settings)
+    if isinstance(ticker_or_frame, str) and "csv" not in price_settings and _is_path(ticker_or_frame):
+        ticker_or_frame = Path(ticker_or_frame)
     if isinstance(ticker_or_frame, str):
         return _only(sources(chosen.replace(ticker=ticker_or_frame)))
     if isinstance(ticker_or_frame, os.PathLike):
@@ -76,16 +80,18 @@ def load_prices(
 
 
 def as_bars(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> pd.DataFrame:
-    """Bars from any frame of one series. Bars stay as they are, but for `start`, `end` and `interval`."""
+    """Bars from any frame of one series. Loaded bars change only by `start`, `end` and `interval`."""
     return _only(split_frame(frame, settings))
 
 
 def split_frame(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> dict[str, Loader]:
     """A loader for each ticker of a frame, or for those that `ticker` picks."""
     name = printable(str(getattr(frame, "attrs", {}).get("name", "prices")))
+    now = pd.Timestamp.now(getattr(getattr(frame, "index", None), "tz", None)).tz_localize(None)
+    source = Source(name=name, description=FRAME, origin="the frame", now=now)
     if _needs_no_reading(frame, settings):
-        return {name: partial(_selected, frame, name, settings)}
-    loaders = _loaders(read_frame(frame, "the frame", settings), name, "a frame", settings, by_ticker=True)
+        return {name: partial(_selected, frame, source, settings)}
+    loaders = _loaders(read_frame(frame, "the frame", settings), source, settings, by_ticker=True)
     if list(loaders) == [name]:  # with no tickers of its own, the frame is whatever the settings say
         return loaders
     return _picked(loaders, settings)
@@ -101,14 +107,16 @@ def sources(settings: PriceSettings) -> dict[str, Loader]:
         if not settings.ticker:
             raise InputError("There are no prices to load. Give --ticker, --csv or --demo.")
         symbols = (ticker.strip().upper() for ticker in settings.ticker)
-        return {printable(symbol): partial(_yahoo, symbol, settings) for symbol in symbols}
+        client = yahoo.Client()
+        return {printable(symbol): partial(_yahoo, symbol, client, settings) for symbol in symbols}
     loaders: dict[str, Loader] = {}
     taken: set[str] = set()
     for path in _files(settings.csv):
-        stem = printable(path.stem)
+        stem = series_name(path)
         try:
             table = read_file(path, settings)
-            found = _loaders(table, stem, table.origin, settings, by_ticker=bool(settings.ticker))
+            source = Source(name=stem, description=table.origin, origin=table.origin, now=pd.Timestamp.now())
+            found = _loaders(table, source, settings, by_ticker=bool(settings.ticker))
         except InputError as error:
             if settings.ticker and list(settings.csv) == [path]:
                 raise
@@ -138,7 +146,9 @@ def read_dated_table(path: str | os.PathLike[str], settings: PriceSettings) -> p
     decimal = decimal_of(table, columns, columns, settings)
     table, dates = read_dates(table, roles, settings)
     frame = pd.DataFrame({column: read_numbers(table, column, decimal) for column in columns}, dates)
-    return in_order(table, frame, None)[1].set_axis(labels, axis=1)
+    frame = in_order(table, frame, None)[1].set_axis(labels, axis=1)
+    frame.attrs = {"utc_offsets": table.offsets}
+    return frame
 
 
 def folder_name(name: str) -> str:
@@ -153,38 +163,76 @@ def _holds_numbers(cells: pd.Series) -> bool:
     return bool((matches(text(cells), r"(?:\pL{3} )?\PL*\d.*") & ~looks_dated(cells, numbers=False)).any())
 
 
+def _is_path(name: str) -> bool:
+    """A file or folder that happens to be called like a symbol does not hide it."""
+    is_symbol = re.fullmatch(yahoo.SYMBOL, name.strip().upper())
+    return Path(name).suffix.lower() in SUFFIXES or (not is_symbol and os.path.exists(name))  # noqa: PTH110
+
+
 def _needs_no_reading(frame: pd.DataFrame | pd.Series, settings: PriceSettings) -> bool:
     if not is_bars(frame):
         return False
-    extras, first = list(frame.columns[5:]), frame.index[: intervals.SAMPLE]
+    extras, first = list(map(str, frame.columns[5:])), frame.index[: intervals.SAMPLE]
+    unused = [name for name in extras if name not in settings.inputs]
     return (
-        set(settings.inputs) <= set(extras)
-        and not any(role_of(str(name)) in ("adj_close", "split") for name in extras)
-        and (first.is_normalized or intervals.is_intraday(own_interval(first)))
+        all(name in extras or input_file(name) for name in settings.inputs)
+        and not any(role_of(name) in ("adj_close", "split", "dividend") for name in unused)
+        and (first.is_normalized or intervals.is_intraday(first_interval(first)))
     )
 
 
-def _selected(bars: pd.DataFrame, name: str, settings: PriceSettings) -> pd.DataFrame:
-    note = {"name": name, "source": "a frame", "repairs": [], "stale": False} | bars.attrs
-    chosen = bars.loc[in_range(bars.index, settings, name), [*FIELDS, *dict.fromkeys(settings.inputs)]]
-    chosen, dropped = resample(chosen, settings, chosen.index[-1] < bars.index[-1])
-    chosen.attrs = note | {"repairs": [*note["repairs"], *dropped]}
-    return chosen
+def _selected(bars: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
+    """Bars from a frame that has their shape, and perhaps the notes of an earlier loading."""
+    labels = {f"input {name}": own_label(name, map(str, bars.columns)) for name in settings.inputs}
+    columns = {name: name for name in FIELDS} | {name: label for name, label in labels.items() if label}
+    wanted, attrs = in_range(bars.index, settings, source.name), bars.attrs
+    values = pd.DataFrame({name: bars[label].to_numpy()[wanted] for name, label in columns.items()})
+    source = replace(
+        source,
+        description=attrs.get("source", FRAME),
+        repairs=tuple(note for note in attrs.get("repairs", ()) if not note.startswith(KEPT)),
+        stale=attrs.get("stale", False),
+        cut_short=not wanted[-1],
+        settled=attrs.get("settled", {}),
+    )
+    chosen = judge(values.set_axis(bars.index[wanted]), source, settings)
+    return _with_other_files(chosen, attrs.get("utc_offsets", []), settings)
 
 
-def _load(
-    layout: Layout, name: str, source: str, settings: PriceSettings, stale: bool = False
-) -> pd.DataFrame:
-    bars, repairs = make_bars(layout, settings)
-    bars.attrs = {"name": name, "source": source, "repairs": repairs, "stale": stale}
-    for wanted in settings.inputs:
-        if wanted not in bars and (other := input_file(wanted)):
-            bars[wanted] = _joined(bars.index, Path(other[0]), other[1], settings)
+def _load(layout: Layout, source: Source, settings: PriceSettings) -> pd.DataFrame:
+    values, table, cut_short = read_values(layout, settings)
+    source = replace(source, origin=table.origin, repairs=source.repairs + table.repairs, cut_short=cut_short)
+    return _with_other_files(judge(values, source, settings), table.offsets, settings)
+
+
+def _with_other_files(bars: pd.DataFrame, offsets: list[float], settings: PriceSettings) -> pd.DataFrame:
+    """The bars with each input that is a column of another file, as it was known at their dates."""
+    bars.attrs["utc_offsets"] = offsets
+    for name in settings.inputs:
+        if name in bars or not (other := input_file(name)):
+            continue
+        values = _column_of(Path(other[0]), other[1], settings)
+        ours, theirs = set(offsets), set(values.attrs["utc_offsets"])
+        if ours - theirs and theirs - ours:
+            raise InputError(
+                f"{printable(other[0])} keeps another clock than the prices. Give the market's --timezone."
+            )
+        join = Join()
+        join.offer(np.column_stack([*[values.index.as_unit("s").asi8] * 2, values]))
+        bars[name] = join.values_at(np.column_stack([bars.index.as_unit("s").asi8] * 2))
+        if bars[name].isna().all():
+            raise InputError(
+                f"{printable(name)} has no value before the last bar. Use a longer history of it."
+            )
+        if (late := (bars.index > values.index[-1]).sum()) > 5:
+            last = values.index[-1].date()
+            note = f"Repeated the last value of {printable(name)}, of {last}, for {late:,} later bars."
+            bars.attrs["repairs"].append(note)
     return bars[[*FIELDS, *dict.fromkeys(settings.inputs)]]
 
 
-def _joined(dates: pd.DatetimeIndex, path: Path, column: str, settings: PriceSettings) -> list[float]:
-    """Another file's column, as it was known at each of these dates."""
+def _column_of(path: Path, column: str, settings: PriceSettings) -> pd.Series:
+    """A field of a file's bars, which are judged like any others, or else a column as it is written."""
     splits = tuple(answer for answer in settings.stock_splits if answer == "none")
     own = {"csv": (path,), "ticker": (), "demo": False, "columns": {}, "inputs": (), "stock_splits": splits}
     settings = settings.model_copy(update=own | {"start": None, "interval": None})
@@ -195,23 +243,19 @@ def _joined(dates: pd.DatetimeIndex, path: Path, column: str, settings: PriceSet
             f"{printable(path.name)} has no column {column!r}, which --inputs names."
             f" Its columns of numbers are {listing(list(table))}."
         )
-    values = table[labels[column.casefold()]].dropna()
-    theirs, ours = (index.as_unit("s").asi8 for index in (values.index, dates))
-    join = Join()
-    join.offer(np.column_stack([theirs, theirs, values]))
-    return join.values_at(np.column_stack([ours, ours]))
+    return table[labels[column.casefold()]].dropna()
 
 
-def _loaders(
-    table: Table, name: str, source: str, settings: PriceSettings, by_ticker: bool
-) -> dict[str, Loader]:
-    """A table's only series goes by `name`, unless `by_ticker` and the table has a ticker for it."""
+def _loaders(table: Table, source: Source, settings: PriceSettings, by_ticker: bool) -> dict[str, Loader]:
+    """A table's only series has its source's name, unless `by_ticker` and the table gives its ticker."""
     layouts = find_series(table, settings)
     if len(layouts) == 1:
         ((ticker, layout),) = layouts.items()
-        picked = name.upper() in map(str.upper, settings.ticker)
-        layouts = {ticker if ticker and by_ticker and not picked else name: layout}
-    return {name: partial(_load, layout, name, source, settings) for name, layout in layouts.items()}
+        picked = source.name.upper() in map(str.upper, settings.ticker)
+        layouts = {ticker if ticker and by_ticker and not picked else source.name: layout}
+    return {
+        name: partial(_load, layout, replace(source, name=name), settings) for name, layout in layouts.items()
+    }
 
 
 def _picked(loaders: dict[str, Loader], settings: PriceSettings) -> dict[str, Loader]:
@@ -256,29 +300,32 @@ def _files(paths: tuple[Path, ...]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-def _trusted(frame: pd.DataFrame, origin: str, settings: PriceSettings) -> tuple[Layout, PriceSettings]:
-    """The layout of a frame of our own, to which the options for reading files do not apply."""
-    settings = settings.model_copy(
-        update={"columns": {}, "timezone": None, "date_order": None, "decimal": None}
-    )
-    table = read_frame(frame, origin, settings)
+def _trusted(frame: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
+    """Bars from a frame of our own, to which the options for reading files do not apply."""
+    own = settings.model_copy(update={"columns": {}, "timezone": None, "date_order": None, "decimal": None})
+    table = read_frame(frame, source.origin, own)
     table = replace(table, cells=table.cells.set_axis(frame.index.date), place="on")
-    return Layout(table, {"date": 0}, list(table.cells.columns[1:])), settings
+    values, table, cut_short = read_values(Layout(table, {"date": 0}, list(table.cells.columns[1:])), own)
+    source = replace(source, repairs=source.repairs + table.repairs, cut_short=cut_short)
+    # The only dividends that they list are those which their prices leave out.
+    judged = judge(values, source, own.model_copy(update={"dividends": settings.dividends or "add"}))
+    return _with_other_files(judged, table.offsets, settings)
 
 
 def _demo(settings: PriceSettings) -> pd.DataFrame:
     arch = find_spec("arch")  # importing it takes seconds
     path = Path(str(arch and arch.origin)).parent / "data" / "nasdaq" / "nasdaq.csv.gz"
-    layout, settings = _trusted(pd.read_csv(path, index_col=0, parse_dates=True), "The demo", settings)
-    return _load(layout, "NASDAQ", "NASDAQ Composite, from the arch package", settings)
+    source = Source(name="NASDAQ", description="NASDAQ Composite, from the arch package", origin="The demo")
+    return _trusted(pd.read_csv(path, index_col=0, parse_dates=True), source, settings)
 
 
-def _yahoo(symbol: str, settings: PriceSettings) -> pd.DataFrame:
-    snapshot, repairs, stale = snapshots.current(symbol, settings)
-    layout, settings = _trusted(snapshot.bars, f"Yahoo's {symbol}", settings)
-    layout = replace(layout, table=replace(layout.table, repairs=tuple(repairs)))
-    bars = _load(layout, symbol, f"Yahoo, snapshot of {snapshot.fetched.date()}", settings, stale)
-    if symbol.endswith("=X") and not intervals.is_intraday(settings.interval or "1d"):
-        bars[["open", "high", "low"]] = np.nan
-        bars.attrs["repairs"].append("Left out the opens, highs and lows, which come after their close.")
-    return bars
+def _yahoo(symbol: str, client: yahoo.Client, settings: PriceSettings) -> pd.DataFrame:
+    snapshot, repairs, stale = snapshots.current(symbol, client, settings)
+    source = Source(
+        name=symbol,
+        description=f"Yahoo, snapshot of {snapshot.fetched.date()}",
+        origin=f"Yahoo's {symbol}",
+        repairs=tuple(repairs),
+        stale=stale,
+    )
+    return _trusted(snapshot.bars.assign(adj_close=snapshot.bars["close"]), source, settings)

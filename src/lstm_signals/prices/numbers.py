@@ -53,10 +53,12 @@ def _written(cells: pd.Series) -> pd.Series:
 def decimal_mark(table: Table, columns: list[int], prices: list[int]) -> str:
     """The one decimal mark of these columns, as shown by the cells that can be read in only one way."""
     for part in (table.rows(slice(_SAMPLE)), table):
-        texts = {column: _tidy(text(_written(part.cells[column]))) for column in columns}
-        fits = {mark: np.array([matches(texts[c], _pattern(mark)) for c in columns]) for mark in ".,"}
+        # All columns at once, because compiling a pattern takes longer than matching a sample.
+        tidy = _tidy(pa.concat_arrays([text(_written(part.cells[column])) for column in columns]))
+        fits = {mark: matches(tidy, _pattern(mark)).reshape(len(columns), -1) for mark in ".,"}
         if (fits["."] != fits[","]).any():
             return "." if fits["."].sum() >= fits[","].sum() else ","
+    texts = {column: tidy.slice(at * len(table.cells), len(table.cells)) for at, column in enumerate(columns)}
     commas = any(matches(texts[column], ".*,.*").any() for column in prices)
     points = any(matches(texts[column], r".*\..*").any() for column in prices)
     for column, numeric in zip(columns, fits["."], strict=True):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from datetime import date
 
 import numpy as np
@@ -15,11 +16,11 @@ _DAY = pd.Timedelta(days=1)
 
 
 def _first_times(dates: pd.DatetimeIndex) -> np.ndarray:
-    return np.unique(dates[: 50 * intervals.SAMPLE].as_unit("s").asi8)[: intervals.SAMPLE]
+    return np.unique(dates[: 50 * intervals.SAMPLE].to_numpy("M8[s]").astype(int))[: intervals.SAMPLE]
 
 
-def own_interval(dates: pd.DatetimeIndex) -> str:
-    """The interval of ascending dates, which may repeat."""
+def first_interval(dates: pd.DatetimeIndex) -> str:
+    """The interval of the first of these ascending dates, which may repeat."""
     times = _first_times(dates)
     gaps = np.diff(times)
     short = gaps[gaps <= intervals.DAY // 2]
@@ -28,13 +29,29 @@ def own_interval(dates: pd.DatetimeIndex) -> str:
     return intervals.infer_interval(times.tolist())
 
 
-def resample(bars: pd.DataFrame, settings: PriceSettings, cut_short: bool) -> tuple[pd.DataFrame, list[str]]:
-    """Bars of the interval asked for, without an unfinished last one. Bars that have it are left alone.
+def own_interval(dates: pd.DatetimeIndex) -> str:
+    """The interval that is most usual in stretches all along these ascending dates."""
+    starts = np.linspace(0, max(0, len(dates) - intervals.SAMPLE), 7).astype(int)
+    return statistics.mode(first_interval(dates[start:]) for start in starts)
+
+
+def is_unfinished(date: pd.Timestamp, interval: str, now: pd.Timestamp) -> bool:
+    """Whether the period of this bar has begun, and has trading time left."""
+    if interval not in ("1wk", "1mo"):
+        return bool(date <= now < date + pd.Timedelta(seconds=intervals.seconds(interval)))
+    _, (end,) = _periods(pd.DatetimeIndex([date]), interval)
+    return bool(date <= now and pd.offsets.BDay().rollforward(now) < end)
+
+
+def resample(
+    bars: pd.DataFrame, own: str, settings: PriceSettings, cut_short: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """From bars of the interval `own`, those of the interval asked for, without an unfinished last one.
 
     `cut_short` says that the source goes on after `settings.end`, so that no bar up to that day is missing.
     """
     interval, dates = settings.interval, bars.index
-    if interval is None or intervals.seconds(own := own_interval(dates)) == intervals.seconds(interval):
+    if interval is None or intervals.seconds(own) == intervals.seconds(interval):
         return bars, []
     have, want = intervals.seconds(own), intervals.seconds(interval)
     starts, ends = _periods(dates, interval)

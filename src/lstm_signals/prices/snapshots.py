@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 from dataclasses import dataclass
 from datetime import timedelta
@@ -14,7 +16,7 @@ from .. import storage
 from ..errors import DownloadError, InputError, LSTMSignalsError
 from ..settings.prices import PriceSettings
 from . import yahoo
-from .bars import FIELDS, PRICES
+from .bars import FIELDS, PRICES, digest
 from .table import counted
 
 FORMAT = 1
@@ -31,11 +33,11 @@ class Snapshot:
     """When Yahoo may have another bar."""
 
 
-def current(symbol: str, settings: PriceSettings) -> tuple[Snapshot, list[str], bool]:
+def current(symbol: str, client: yahoo.Client, settings: PriceSettings) -> tuple[Snapshot, list[str], bool]:
     """The snapshot, refreshed if need be; what happened to it; and whether a refresh failed."""
     from filelock import FileLock
 
-    if not re.fullmatch(r"[A-Z0-9^][A-Z0-9^.=&_+-]{0,39}", symbol):
+    if not re.fullmatch(yahoo.SYMBOL, symbol):
         raise InputError(
             f"{symbol[:60]!r} is not a Yahoo symbol, such as BRK-B or ^GSPC. For a file, use --csv."
         )
@@ -48,7 +50,7 @@ def current(symbol: str, settings: PriceSettings) -> tuple[Snapshot, list[str], 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
-            return _refreshed(path, symbol, interval, settings)
+            return _refreshed(path, symbol, interval, client, settings)
     except OSError as error:
         raise LSTMSignalsError(
             f"Cannot keep a snapshot in {path.parent}: {error.strerror}."
@@ -57,7 +59,7 @@ def current(symbol: str, settings: PriceSettings) -> tuple[Snapshot, list[str], 
 
 
 def _refreshed(
-    path: Path, symbol: str, interval: str, settings: PriceSettings
+    path: Path, symbol: str, interval: str, client: yahoo.Client, settings: PriceSettings
 ) -> tuple[Snapshot, list[str], bool]:
     stored, moment = _read(path), yahoo.now()
     if days := yahoo.DAYS_SERVED.get(interval):
@@ -74,7 +76,7 @@ def _refreshed(
         if stored.fetched <= moment < stored.due or (settings.end and settings.end <= complete):
             return stored, [], False
     try:
-        bars, due = yahoo.download(symbol, interval, settings.adjust)
+        bars, due = client.download(symbol, interval, settings.adjust)
     except (DownloadError, InputError) as error:
         if stored is None:
             raise
@@ -88,6 +90,7 @@ def _refreshed(
         storage.write_atomically(kept, path.read_bytes())
         repairs.append(f"{change}, so the history was replaced and forecasts may change. Kept {kept.name}.")
     bars.attrs = {"format": FORMAT, "fetched": moment.isoformat(), "due": due.isoformat()}
+    bars.attrs["checksum"] = _checksum(bars)
     storage.write_atomically(path, bars.to_parquet())
     return Snapshot(bars, moment, due), repairs, False
 
@@ -96,6 +99,7 @@ def extend(stored: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, str |
     """The stored bars, scaled to the new ones and followed by them; or else the new ones, and the reason."""
     stored = stored.tz_convert(new.index.tz).loc[: stored["close"].last_valid_index()]
     old, fresh = stored.dropna(subset="close"), new.dropna(subset="close")
+    money = stored.columns.drop("volume")
     common = old.index.intersection(fresh.index)
     if common.empty:
         return new, "Yahoo's bars no longer reach back to the snapshot"
@@ -111,7 +115,7 @@ def extend(stored: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, str |
     if not revised.empty or not factor > 0:
         first = revised[0] if len(revised) else common[-1]
         head = stored[stored.index < new.index[0]].copy()  # older than Yahoo still serves
-        head[PRICES] *= ratios["close"].iloc[0]
+        head[money] *= ratios["close"].iloc[0]
         head["volume"] *= np.nan_to_num(ratios["volume"].head(20).median(), nan=1)
         return pd.concat(
             [head, new]
@@ -119,9 +123,14 @@ def extend(stored: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, str |
     later = new[new.index > stored.index[-1]]
     if later["close"].isna().all() and abs(factor - 1) < NOISE:
         return stored, None
-    stored[PRICES] *= factor
+    stored[money] *= factor
     stored["volume"] *= np.nan_to_num(ratios["volume"].tail(250).median(), nan=1)
     return pd.concat([stored, later]), None
+
+
+def _checksum(bars: pd.DataFrame) -> str:
+    facts = (digest(bars), list(bars.columns), str(bars.index.tz), bars.attrs["fetched"], bars.attrs["due"])
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()
 
 
 def _read(path: Path) -> Snapshot | None:
@@ -130,8 +139,11 @@ def _read(path: Path) -> Snapshot | None:
         bars = pd.read_parquet(path)
         version = bars.attrs["format"]
         if version == FORMAT:
+            # The first release wrote three attrs and no checksum.
+            if len(bars.attrs) > 3 and bars.attrs["checksum"] != _checksum(bars):
+                return None
             fetched, due = (pd.Timestamp(bars.attrs[name]).tz_convert("UTC") for name in ("fetched", "due"))
-            return Snapshot(bars[FIELDS], fetched, due)
-    except (OSError, ValueError, KeyError, TypeError):
+            return Snapshot(bars[[*FIELDS, *bars.columns.intersection(["dividend"])]], fetched, due)
+    except Exception:  # damage surfaces as many kinds of error
         return None
     raise InputError(f"{path} has format {version!r}, from a later release. Upgrade, or move the file away.")

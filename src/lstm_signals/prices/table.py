@@ -29,6 +29,8 @@ class Table:
     separator: str = ","
     ragged: list[int] = field(default_factory=list)
     """Lines with too few or too many cells: harmless in a note, but not in a bar."""
+    offsets: list[float] = field(default_factory=list)
+    """How many hours its intraday times are ahead of UTC, in each season, where that is known."""
     repairs: tuple[str, ...] = ()
 
     def rows(self, which: Any) -> Self:

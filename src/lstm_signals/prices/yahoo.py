@@ -14,16 +14,40 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import DownloadError, InputError
+from . import dividends
 from .bars import FIELDS, PRICES
 from .table import printable
 
-DAYS_SERVED = {"90m": 60, "1h": 730, "30m": 60, "15m": 60, "5m": 60, "2m": 60, "1m": 8}
+SYMBOL = r"[A-Z0-9^][A-Z0-9^.=&_+-]{0,39}"
+DAYS_SERVED = {"1h": 730, "90m": 60, "30m": 60, "15m": 60, "5m": 60, "2m": 60, "1m": 8}
+"""Bars are built from the first of these that divides them."""
 SETTLING = pd.Timedelta(minutes=20)
 """Quotes are delayed, and closing auctions run late."""
 ATTEMPTS = 3
 _TIMEOUTS = (3, 20)  # seconds to connect, and to read
 _ELSEWHERE = "Try again later, or use a file with --csv, or --demo."
+_LIMITED = f"Yahoo is limiting requests from this address. {_ELSEWHERE}"
 _borrowed = threading.Lock()
+
+
+class RateLimitError(DownloadError):
+    """Yahoo refuses this address, whatever the ticker."""
+
+
+class Client:
+    """The downloads of one run. Once a rate limit has outlasted the retries, no more requests are sent."""
+
+    def __init__(self) -> None:
+        self._limited = False
+
+    def download(self, symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd.Timestamp]:
+        if self._limited:
+            raise RateLimitError(_LIMITED)
+        try:
+            return _download(symbol, interval, adjust)
+        except RateLimitError:
+            self._limited = True
+            raise
 
 
 def now() -> pd.Timestamp:
@@ -40,7 +64,7 @@ def served_interval(interval: str | None) -> str:
     raise InputError(f"Yahoo has no {interval} bars. Use whole minutes, such as --interval 1m.")
 
 
-def download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd.Timestamp]:
+def _download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd.Timestamp]:
     """Every finished bar that Yahoo has, in the exchange's zone, and the time when another may be due."""
     from tenacity import (
         Retrying,
@@ -63,6 +87,11 @@ def download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd.
     if adjust == "all":
         factor = (history["Adj Close"] / history["Close"]).ffill().bfill().fillna(1)
         bars[PRICES] = bars[PRICES].mul(factor, axis=0)
+        if interval == "1d" and (factor > 0).all():
+            priced = bars[bars["close"] > 0].assign(open=bars["open"].where(bars["open"] > 0))
+            paid = dividends.yields(priced.assign(dividend=history["Dividends"] * factor.shift()))
+            omitted = dividends.left_out(priced, paid, factor[priced.index].to_numpy())
+            bars["dividend"] = omitted * priced["close"].shift()
     finished, due = _finished(bars.index, interval, facts)
     if not bars["close"][finished].notna().any():
         raise DownloadError(f"Yahoo has no finished {interval} bar of {symbol} yet. {_ELSEWHERE}")
@@ -98,7 +127,7 @@ def _request(symbol: str, interval: str) -> tuple[pd.DataFrame, dict[str, Any]]:
                 return history, {"end": session.get("end"), "quoted": metadata.get("regularMarketTime")}
             reason = ""
         except errors.YFRateLimitError:
-            raise DownloadError(f"Yahoo is limiting requests from this address. {_ELSEWHERE}") from None
+            raise RateLimitError(_LIMITED) from None
         except errors.YFTickerMissingError as error:
             reason = printable(getattr(error, "yahoo_reason", None) or "")
         except Exception as error:  # a malformed reply can fail anywhere inside yfinance

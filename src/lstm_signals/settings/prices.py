@@ -7,7 +7,7 @@ import os
 import re
 from datetime import date
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
@@ -15,7 +15,13 @@ from pydantic import Field, field_validator, model_validator
 from .. import intervals
 from .base import Group, Many, Pairs
 
-ROLES = ("date", "time", "open", "high", "low", "close", "volume", "adj_close", "split", "ticker")
+ROLES = ("date", "time", "open", "high", "low", "close", "volume", "adj_close", "split", "dividend", "ticker")
+AS_WRITTEN: dict[str, Any] = {
+    **dict.fromkeys(("decimal", "date_order", "timezone", "duplicates", "encoding", "dividends")),
+    "columns": {},
+    "stock_splits": ("none",),
+}
+"""The settings with which bars that were loaded once, and then written to a file, are read back."""
 
 
 def split_ratio(text: str) -> float:
@@ -55,7 +61,7 @@ class PriceSettings(Group):
     ticker: Many[str] = ()
     """Yahoo symbol. With --csv, the ticker to pick from a file that holds several."""
     csv: Many[Path] = ()
-    """File of prices (text, Excel or Parquet), or a folder of them."""
+    """File of prices (text, Excel, Parquet or Feather; text may be packed), or a folder of them."""
     demo: bool = False
     """Use the NASDAQ Composite, 1999 to 2018, which needs no network."""
     start: date | None = None
@@ -71,15 +77,19 @@ class PriceSettings(Group):
     known by the close of its bar."""
     columns: Pairs[str] = Field(default_factory=dict)
     """Columns with unknown names, as ROLE=NAME or ROLE=NUMBER; ROLE= ignores one. The roles are date, time,
-    open, high, low, close, volume, adj_close, split and ticker."""
+    open, high, low, close, volume, adj_close, split, dividend and ticker."""
     stock_splits: Many[str] = ()
     """Splits that the prices do not mark, as DATE=RATIO (2000-03-20=2), or none if large moves are real."""
+    dividends: Literal["add", "ignore"] | None = None
+    """Add the dividends that a file lists, or ignore them. Default: as its layout and its prices show."""
     duplicates: Literal["first", "last"] | None = None
     """Which row of a file to keep when a date has several with different values. Default: stop."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """Order of day, month and year in a file. Default: the only one that fits every date."""
     decimal: Literal["point", "comma"] | None = None
     """Decimal mark in a file. Default: the one that its numbers show."""
+    encoding: str | None = None
+    """Encoding of a text file, such as gbk or shift_jis. Default: UTF-8, UTF-16 or Windows-1252."""
     timezone: str | None = None
     """The market's zone, such as Asia/Tokyo, for a file with UTC or Unix times. Default: times as written."""
     offline: bool = False
@@ -110,6 +120,15 @@ class PriceSettings(Group):
     def _valid_splits(cls, splits: tuple[str, ...]) -> tuple[str, ...]:
         named_splits(splits)
         return splits
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("give an encoding such as gbk, shift_jis or cp1251") from None
+        return encoding
 
     @field_validator("timezone")
     @classmethod

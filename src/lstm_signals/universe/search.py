@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from ..errors import InputError
 from ..forecasting.schedule import FEWEST_WINDOWS
 from ..settings import Settings
+from ..storage import write_atomically
 
 JOURNAL = "trials.journal"
 BATCH = 8
@@ -54,6 +56,7 @@ class Search:
         if "layers" in space:
             self._given["layers"] = settings.layers[0]
         try:
+            _drop_torn_lines(folder / JOURNAL)
             storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
             others = set(optuna.get_all_study_names(storage)) - {key}
         except (ValueError, KeyError, TypeError, AssertionError):
@@ -112,6 +115,29 @@ class Search:
             {n: float(f"{v:.3g}") if isinstance(v, float) else v for n, v in one.items()} for one in proposals
         ]
         return rounded if earlier else [self._given, *rounded[1:]]
+
+
+def _drop_torn_lines(journal: Path) -> None:
+    """A full disk leaves part of a line, which would spoil the next. The trial that it held is run again."""
+    if not journal.is_file():
+        return
+    lock = JournalFileOpenLock(str(journal))
+    lock.acquire()
+    try:
+        lines = journal.read_bytes().splitlines(keepends=True)
+        whole = list(filter(_is_whole, lines))
+        if whole != lines and b'{"op_code"'.startswith(lines[0][:10]):  # any other file is left alone
+            write_atomically(journal, b"".join(whole))
+    finally:
+        lock.release()
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        json.loads(line)
+    except ValueError:
+        return False
+    return line.endswith(b"\n")
 
 
 @contextlib.contextmanager
