@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from benchmarks.planted import planted_bars
 from lstm_signals import InputError, Settings
 from lstm_signals.intervals import infer_interval
-from lstm_signals.prices import as_bars, digest, load_prices, to_csv
+from lstm_signals.prices import as_bars, digest, load_prices, to_csv, unadjusted_close
 from lstm_signals.settings.prices import AS_WRITTEN
 from tests import fake_yahoo as fake
 from tests.series import predictable_bars, random_bars
@@ -194,7 +194,7 @@ def damaged(seed):
 @pytest.mark.parametrize("seed", range(6))
 def test_loaded_bars_load_as_themselves_whole_or_cut_short(load, seed, interval):
     bars = load_prices(damaged(seed), stock_splits="none", interval=interval)
-    assert load_prices(bars).attrs == bars.attrs
+    assert notes(load_prices(bars)) == notes(bars)
     for cut in (bars, *(bars[:row] for row in np.random.default_rng(seed).integers(2, len(bars), 4))):
         assert digest(load_prices(cut)) == digest(load(to_csv(cut), **AS_WRITTEN)) == digest(cut)
 
@@ -219,3 +219,20 @@ def test_a_named_split_is_applied_once_however_often_bars_are_handed_on():
 def test_loaded_bars_that_were_changed_are_judged_again():
     with pytest.raises(InputError, match="2-for-1"):
         load_prices(scaled(slice(200), PRICES, 2, load_prices(TRUE)))
+
+
+def test_sparse_first_minutes_are_noted():
+    minutes = random_bars(300, freq="min")
+    assert "begins with 2m bars, but most of its bars are 1m" in notes(
+        load_prices(minutes.drop(minutes.index[1:60:2]))
+    )
+
+
+def test_the_sources_own_close_is_remembered(home):
+    traded = scaled(slice(200), PRICES, 1.02).assign(adj_close=TRUE.close)
+    with fake.fake_yahoo({"ACME": traded}):
+        for bars in (load_prices(traded), load_prices("ACME")):
+            weeks = load_prices(bars[100:], interval="1wk")
+            np.testing.assert_allclose(weeks.close, TRUE.close[weeks.index])
+            np.testing.assert_allclose(unadjusted_close(weeks), traded.close[weeks.index])
+    assert unadjusted_close(TRUE).equals(TRUE.close)

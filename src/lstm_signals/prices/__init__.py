@@ -5,9 +5,10 @@ its `dates` and `numbers`, and `yahoo` feeds `snapshots`. The values of every so
 `judging`, which turns to `adjusting`, `dividends`, `prints`, `leaks`, `splits` and `resampling`.
 """
 
+from .adjusting import unadjusted_close
 from .bars import digest, largest_moves, to_csv
 from .joining import Join
-from .loading import as_bars, folder_name, load_prices, read_dated_table, sources, split_frame
+from .loading import as_bars, files_in, folder_name, load_prices, read_dated_table, sources, split_frame
 from .yahoo import RateLimitError
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "RateLimitError",
     "as_bars",
     "digest",
+    "files_in",
     "folder_name",
     "largest_moves",
     "load_prices",
@@ -22,4 +24,5 @@ __all__ = [
     "sources",
     "split_frame",
     "to_csv",
+    "unadjusted_close",
 ]

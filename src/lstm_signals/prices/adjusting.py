@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 import numpy as np
 import pandas as pd
 
@@ -68,6 +70,20 @@ def adjust(frame: pd.DataFrame, settings: PriceSettings, origin: str) -> tuple[p
         else:
             repairs.append(f"Took the prices to allow for {listed} already. See --dividends.")
     return frame, repairs
+
+
+def scale_record(close: pd.Series, own_close: pd.Series) -> str:
+    """The days on which the ratio of the two steps, and its new values. As text, pandas copies it quickly."""
+    scale = (close / own_close[own_close > 0].reindex(close.index)).dropna()
+    steps = scale[np.abs(np.diff(np.log(scale.to_numpy()), prepend=np.inf)) > 1e-5]
+    return json.dumps(dict(zip(steps.index.to_numpy("M8[D]").astype(str), steps.tolist(), strict=True)))
+
+
+def unadjusted_close(bars: pd.DataFrame) -> pd.Series:
+    """The closes that the source of loaded bars gave, before `adjust`. Without a record, the bars' own."""
+    steps = json.loads(bars.attrs.get("scale", "{}")) or {"1700-01-01": 1.0}
+    rows = np.searchsorted(np.array(list(steps), "M8[D]"), bars.index.to_numpy("M8[D]"), "right") - 1
+    return bars["close"] / np.array(list(steps.values()))[rows.clip(0)]
 
 
 def _shows(fall: np.ndarray, ratio: np.ndarray | float) -> np.ndarray:

@@ -16,7 +16,7 @@ from .. import intervals
 from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
 from . import leaks, prints
-from .adjusting import adjust
+from .adjusting import adjust, scale_record
 from .bars import FIELDS, PRICES
 from .resampling import first_interval, is_unfinished, own_interval, resample
 from .splits import huge_moves, spelled, suspected_splits
@@ -43,6 +43,8 @@ class Source:
     stale: bool = False
     cut_short: bool = False
     """It goes on after `end`."""
+    own_close: pd.Series | None = None
+    """Its close before any adjustment, if the values' close has had some already."""
     now: pd.Timestamp | None = None
     """The time on its clock, unless its last bar is known to be finished."""
     settled: dict[str, str] = field(default_factory=dict)
@@ -53,6 +55,7 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
     """Bars from ascending values: the `FIELDS`, any that `adjust` reads, and inputs named `input NAME`."""
     named = [answer for answer in settings.stock_splits if answer not in source.settled.get("splits", "")]
     bars, adjustments = adjust(values, settings.model_copy(update={"stock_splits": named}), source.origin)
+    scale = scale_record(bars["close"], values["close"] if source.own_close is None else source.own_close)
     inputs = {column: column.removeprefix("input ") for column in bars if column.startswith("input ")}
     bars = bars[[*FIELDS, *inputs]].rename(columns=inputs)
     interval = own_interval(bars.index)
@@ -63,20 +66,15 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
         suspects = suspected_splits(bars, intervals.is_intraday(interval), said_adjusted)
         _ask_about_splits(bars, suspects, source, settings)
     longer, dropped = resample(bars, interval, settings, source.cut_short)
-    interval = settings.interval or _steady(bars.index, interval, source.origin)
+    unsteady = [] if settings.interval else _unsteady(bars.index, interval, source.origin)
+    interval = settings.interval or interval
     if longer is not bars:
         bars, more = _tradable(longer, interval, source)
         dropped += more
 
     moves = huge_moves(bars)
-    notes = [
-        *source.repairs,
-        *adjustments,
-        *unfinished,
-        *removed,
-        *dropped,
-        *_oddities(bars, interval, moves),
-    ]
+    notes = [*source.repairs, *adjustments, *unfinished, *removed, *dropped, *unsteady]
+    notes += _oddities(bars, interval, moves)
     settled = {
         "last": str(bars.index[-1]),
         "splits": " ".join([source.settled.get("splits", ""), *named]).strip(),
@@ -88,6 +86,7 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
         "repairs": list(dict.fromkeys(notes)),
         "stale": source.stale,
         "settled": settled,
+        "scale": scale,
     }
     return bars
 
@@ -165,14 +164,15 @@ def _ask_about_splits(
         )
 
 
-def _steady(dates: pd.DatetimeIndex, usual: str, origin: str) -> str:
-    """Forecasts take the interval from the first bars, which must therefore be like the rest."""
-    if (first := first_interval(dates)) != usual:
-        raise InputError(
-            f"{origin} begins with {first} bars, but most of its bars are {usual}. Give the one that you"
-            f" mean, as in --interval {usual}, or a later --start."
-        )
-    return usual
+def _unsteady(dates: pd.DatetimeIndex, usual: str, origin: str) -> list[str]:
+    """Forecasts take the interval from the first bars. Days taken for weeks spoil each yearly figure."""
+    if (first := first_interval(dates)) == usual:
+        return []
+    facts = f"begins with {first} bars, but most of its bars are {usual}"
+    way_out = f"Give the one that you mean, as in --interval {usual}, or a later --start."
+    if not intervals.is_intraday(usual):
+        raise InputError(f"{origin} {facts}. {way_out}")
+    return [f"{KEPT}a series that {facts}. {way_out}"]
 
 
 def _oddities(bars: pd.DataFrame, interval: str, moves: np.ndarray) -> list[str]:

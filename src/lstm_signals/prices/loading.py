@@ -22,6 +22,7 @@ from ..settings import SettingsLike, as_settings
 from ..settings.prices import PriceSettings, input_file
 from ..settings.scopes import PRICES, SOURCES, refuse_unused
 from . import snapshots, yahoo
+from .adjusting import unadjusted_close
 from .bars import FIELDS, in_range, is_bars
 from .cleaning import decimal_of, in_order, read_dates, read_values
 from .columns import own_label, role_of
@@ -111,7 +112,7 @@ def sources(settings: PriceSettings) -> dict[str, Loader]:
         return {printable(symbol): partial(_yahoo, symbol, client, settings) for symbol in symbols}
     loaders: dict[str, Loader] = {}
     taken: set[str] = set()
-    for path in _files(settings.csv):
+    for path in files_in(settings.csv):
         stem = series_name(path)
         try:
             table = read_file(path, settings)
@@ -192,6 +193,7 @@ def _selected(bars: pd.DataFrame, source: Source, settings: PriceSettings) -> pd
         description=attrs.get("source", FRAME),
         repairs=tuple(note for note in attrs.get("repairs", ()) if not note.startswith(KEPT)),
         stale=attrs.get("stale", False),
+        own_close=unadjusted_close(bars),
         cut_short=not wanted[-1],
         settled=attrs.get("settled", {}),
     )
@@ -288,7 +290,8 @@ def _renamed(loader: Loader, name: str) -> pd.DataFrame:
     return bars
 
 
-def _files(paths: tuple[Path, ...]) -> list[Path]:
+def files_in(paths: tuple[Path, ...]) -> list[Path]:
+    """The files that `csv` names, with a folder standing for the files of prices in it."""
     files = []
     for path in paths:
         if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
@@ -298,6 +301,9 @@ def _files(paths: tuple[Path, ...]) -> list[Path]:
         else:
             raise InputError(f"The folder {printable(str(path))} has no {', '.join(sorted(SUFFIXES))} files.")
     return list(dict.fromkeys(files))
+
+
+_files = files_in
 
 
 def _trusted(frame: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
@@ -321,11 +327,14 @@ def _demo(settings: PriceSettings) -> pd.DataFrame:
 
 def _yahoo(symbol: str, client: yahoo.Client, settings: PriceSettings) -> pd.DataFrame:
     snapshot, repairs, stale = snapshots.current(symbol, client, settings)
+    own_close = snapshot.bars["own_close"].tz_localize(None)
     source = Source(
         name=symbol,
         description=f"Yahoo, snapshot of {snapshot.fetched.date()}",
         origin=f"Yahoo's {symbol}",
         repairs=tuple(repairs),
         stale=stale,
+        own_close=own_close[~own_close.index.duplicated()],
     )
-    return _trusted(snapshot.bars.assign(adj_close=snapshot.bars["close"]), source, settings)
+    values = snapshot.bars.drop(columns="own_close").assign(adj_close=snapshot.bars["close"])
+    return _trusted(values, source, settings)

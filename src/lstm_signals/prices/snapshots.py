@@ -27,7 +27,7 @@ NOISE = 2e-4
 @dataclass(frozen=True)
 class Snapshot:
     bars: pd.DataFrame
-    """Adjusted but unchecked, in the exchange's zone."""
+    """Adjusted but unchecked, in the exchange's zone; with `own_close`, and any `dividend` still to add."""
     fetched: pd.Timestamp
     due: pd.Timestamp
     """When Yahoo may have another bar."""
@@ -83,8 +83,9 @@ def _refreshed(
         cause = str(error).split(". ")[0]
         return stored, [f"Used the old snapshot of {stored.fetched.date()}. {cause}."], True
 
-    repairs = []
+    repairs, own_close = [], bars["own_close"]
     bars, change = extend(stored.bars, bars) if stored else (bars, "The snapshot was unreadable")
+    bars = bars.assign(own_close=own_close)  # unlike the prices, a dividend does not rescale it
     if change and path.exists():
         kept = path.with_suffix(f".until-{moment:%Y%m%dT%H%M%S}.parquet")
         storage.write_atomically(kept, path.read_bytes())
@@ -140,10 +141,10 @@ def _read(path: Path) -> Snapshot | None:
         version = bars.attrs["format"]
         if version == FORMAT:
             # The first release wrote three attrs and no checksum.
-            if len(bars.attrs) > 3 and bars.attrs["checksum"] != _checksum(bars):
+            if bars.attrs["checksum"] != _checksum(bars) if len(bars.attrs) > 3 else list(bars) != FIELDS:
                 return None
             fetched, due = (pd.Timestamp(bars.attrs[name]).tz_convert("UTC") for name in ("fetched", "due"))
-            return Snapshot(bars[[*FIELDS, *bars.columns.intersection(["dividend"])]], fetched, due)
+            return Snapshot(bars.reindex(columns=[*FIELDS, "own_close", "dividend"]), fetched, due)
     except Exception:  # damage surfaces as many kinds of error
         return None
     raise InputError(f"{path} has format {version!r}, from a later release. Upgrade, or move the file away.")

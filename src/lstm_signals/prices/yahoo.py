@@ -84,6 +84,7 @@ def _download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd
     history, facts = retrying(_request, symbol, interval)
     bars = history.rename(columns=str.lower)[FIELDS].astype(float).rename_axis("date")
     bars[["high", "low"]] = bars[["high", "low"]].replace(0, float("nan"))  # Yahoo's way to say none
+    bars["own_close"] = bars["close"]
     if adjust == "all":
         factor = (history["Adj Close"] / history["Close"]).ffill().bfill().fillna(1)
         bars[PRICES] = bars[PRICES].mul(factor, axis=0)
