@@ -83,11 +83,16 @@ def _record(order: bt.Order) -> tuple[float, str, float, str, float, float]:
 
 class _Commission(bt.CommInfoBase):
     params = (("costs", None), ("stocklike", True), ("commtype", bt.CommInfoBase.COMM_PERC))
-    order_size = 0.0
-    """Of the order being filled. Backtrader asks for the fees of each part, and a fee is per order."""
+    first_part: bool | None = None
+    """Set during a fill. Backtrader asks for the fees of each part of an order, and only the first pays the
+    fee per order."""
 
     def _getcommission(self, size: float, price: float, pseudoexec: bool) -> float:
-        return self.p.costs.fees(size, price, abs(size / self.order_size) if self.order_size else 1)
+        fees = self.p.costs.fees(size, price)
+        if self.first_part is False:
+            return fees - self.p.costs.fee_per_order
+        self.first_part = None if self.first_part is None else False
+        return fees
 
     def getsize(self, price: float, cash: float) -> float:
         return in_lots(cash / price, self.p.costs.lot)
@@ -197,13 +202,13 @@ class Broker(bt.brokers.BackBroker):
                 return self._reject(order, NO_MARGIN)
 
         terms, fills = self.getcommissioninfo(data), len(order.executed.exbits)
-        terms.order_size = order.size
+        terms.first_part = not fills
         super()._execute(order, ago, price, dtcoc=dtcoc)
-        terms.order_size = 0
+        terms.first_part = None
         if len(order.executed.exbits) > fills:
             bit, held = order.executed.exbits[-1], self.positions[data].size
             self.books.fills.append(
-                (bit.dt, data._name, bit.size, price, bit.comm, bit.size * (price - quote), held)
+                (bit.dt, data._name, bit.size, price, bit.comm, bit.size * (price - quote))
             )
             self._shorts[data] = (self._shorts.get(data, (quote,))[0], order)
             if held >= 0:

@@ -29,11 +29,9 @@ class Costs:
     def of(cls, settings: Settings) -> Costs:
         return cls(**{name: getattr(settings, name) for name in COST_SETTINGS})
 
-    def fees(self, size: float, price: float, part: float = 1) -> float:
-        """Commission and fees for a fill that is this `part` of its order."""
-        return (
-            abs(size) * (price * self.commission_bps / 1e4 + self.fee_per_share) + self.fee_per_order * part
-        )
+    def fees(self, size: float, price: float) -> float:
+        """Commission and fees of an order, in money."""
+        return abs(size) * (price * self.commission_bps / 1e4 + self.fee_per_share) + self.fee_per_order
 
     def fill_price(self, size: float, quote: float, half_spread: float) -> float:
         """What a market order pays or gets, when the bar's own price is `quote`."""

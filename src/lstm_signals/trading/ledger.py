@@ -14,7 +14,7 @@ from .feed import to_seconds
 from .market import Market
 from .sizing import Band, size_orders
 
-FILLS = {"ticker": object, **dict.fromkeys(("size", "price", "commission", "slippage", "position"), float)}
+FILLS = {"ticker": object, **dict.fromkeys(("size", "price", "commission", "slippage"), float)}
 ORDERS = {"ticker": object, "size": float, "kind": object, "limit": float, "weight": float}
 TRADES = (
     "ticker",
@@ -33,7 +33,7 @@ TRADES = (
 class Books:
     """Rows that a broker writes as it goes. Each starts with a Backtrader date; `Ledger` has the columns."""
 
-    fills: list[tuple[float, str, float, float, float, float, float]] = field(default_factory=list)
+    fills: list[tuple[float, str, float, float, float, float]] = field(default_factory=list)
     orders: list[tuple[float, str, float, str, float, float]] = field(default_factory=list)
     pending: list[tuple[float, str, float, str, float, float]] = field(default_factory=list)
     carry: list[tuple[float, float, float]] = field(default_factory=list)
@@ -64,6 +64,9 @@ class Ledger:
     ) -> None:
         self.market, self.dates, self.cash = market, market.scored, market.settings.cash
         self.fills = self._dated(books.fills, FILLS).sort_values("date", kind="stable", ignore_index=True)
+        # Not pandas' own sum, which compensates for rounding and so would miss the broker's exact zero.
+        sizes = self.fills.groupby("ticker")["size"]
+        self.fills["position"] = sizes.transform(lambda some: some.to_numpy().cumsum())
         self.orders, self.pending = self._dated(books.orders, ORDERS), self._dated(books.pending, ORDERS)
         self.carry = self._dated(books.carry, {"interest": float, "borrowing": float})
         self.rejections = dict(books.rejections)

@@ -9,17 +9,26 @@ import numpy as np
 import pandas as pd
 
 from ..prices.bars import FIELDS, PRICES
+from .feed import opens_of
 
 WINDOW = 250
 FEWEST_BARS = 63
 EVERY = 21
-"""The spread is estimated anew after this many bars, so that a live feed seldom waits for it."""
-EVIDENT = 0.3
+"""The spread is estimated anew after this many bars."""
+NOISE, PLAIN = 0.25, 0.33
+"""Half-spreads in volatilities of a bar. The estimate for much-traded stocks often reaches the first by
+chance, and next to never the second in both halves of the window."""
+FEW_TRADES = 0.25
+"""With few trades in a bar, the open and the close are often its high or low: here, this share of them."""
+REVERSAL = -0.1
+"""The autocorrelation of returns that a `PLAIN` spread must at least leave, or it is a fault in the bars."""
 
 
 def half_spreads(bars: pd.DataFrame) -> np.ndarray:
     """Half the spread between bid and ask, as a share of the price, or 0 where none is evident."""
-    return np.repeat(np.append(0, _estimates(bars)[EVERY - 1 :: EVERY]), EVERY)[1 : len(bars) + 1]
+    prices = bars[PRICES].to_numpy()
+    estimates = [_half_spread(prices[max(0, end - WINDOW) : end]) for end in range(0, len(bars) + 1, EVERY)]
+    return np.repeat(estimates, EVERY)[1 : len(bars) + 1]
 
 
 def had_trades(bars: pd.DataFrame) -> np.ndarray:
@@ -29,11 +38,25 @@ def had_trades(bars: pd.DataFrame) -> np.ndarray:
     return (~idle | (votes.rolling(WINDOW, min_periods=1).sum() > 0)).to_numpy()
 
 
-def _estimates(bars: pd.DataFrame) -> np.ndarray:
-    """The EDGE estimator of Ardia, Guidotti and Kroencke (2024), to the nearest basis point."""
-    half = bidask.edge_rolling(bars[PRICES], WINDOW, sign=True, min_periods=FEWEST_BARS) / 2
-    volatility = np.log(bars["close"]).diff().rolling(WINDOW - 1, min_periods=2).std()
-    return np.minimum(half, volatility).where(half > EVIDENT * volatility, 0).round(4).to_numpy()
+def _half_spread(prices: np.ndarray) -> float:
+    """The EDGE estimator of Ardia, Guidotti and Kroencke (2024), if a second sign bears it out."""
+    if len(prices) < FEWEST_BARS:
+        return 0.0
+    returns, ends = np.diff(np.log(prices[:, 3])), prices[:, ::3]
+    if ((ends == prices[:, 1:2]) | (ends == prices[:, 2:3])).mean() > FEW_TRADES:
+        least, parts = NOISE, [prices]
+    elif returns[1:] @ returns[:-1] < REVERSAL * returns @ returns and np.isfinite(prices).all():
+        least, parts = PLAIN, [prices, *np.array_split(prices, 2)]
+    else:
+        return 0.0
+    least *= (WINDOW / len(prices)) ** 0.25  # the estimate is a root, so its noise falls this slowly
+    estimates = []
+    for part in parts:
+        half, volatility = bidask.edge(*part.T, sign=True) / 2, np.diff(np.log(part[:, 3])).std()
+        if not half > least * volatility:
+            return 0.0
+        estimates.append(min(half, volatility))
+    return float(estimates[0])
 
 
 class Liquidity:
@@ -41,22 +64,18 @@ class Liquidity:
 
     def __init__(self, feed: Any) -> None:
         self._feed, self._rows = feed, list[list[float]]()
-        self._lines = [
-            getattr(feed.lines, "quoted_open", feed.open),
-            feed.high,
-            feed.low,
-            feed.close,
-            feed.volume,
-        ]
+        self._opens, self._others = opens_of(feed), [feed.high, feed.low, feed.close, feed.volume]
         self._estimates: dict[int, float] = {}
         self._whole = getattr(feed, "liquidity", None)
         if self._whole is None and feed.getenvironment()._dopreload:
-            bars = pd.DataFrame(np.column_stack([line.array for line in self._lines]), columns=FIELDS)
+            bars = pd.DataFrame(np.column_stack([line.array for line in self._others]), columns=FIELDS[1:])
+            bars["open"] = np.nan if self._opens is None else np.array(self._opens.array)
             self._whole = half_spreads(bars), had_trades(bars)
 
     def update(self) -> None:
         if self._whole is None and (count := len(self._feed)):
-            self._rows[count - 1 :] = [[line[0] for line in self._lines]] * max(1, count - len(self._rows))
+            row = [np.nan if self._opens is None else self._opens[0], *(line[0] for line in self._others)]
+            self._rows[count - 1 :] = [row] * max(1, count - len(self._rows))
             self._estimates.pop(count, None)  # it was made on an earlier tick of this bar
 
     def half_spread(self, ago: int = 0) -> float:
@@ -65,14 +84,14 @@ class Liquidity:
         if self._whole is not None:
             return float(self._whole[0][count - 1])
         if (count := count - count % EVERY) not in self._estimates:
-            self._estimates[count] = float(_estimates(self._latest(count))[-1]) if count else 0.0
+            self._estimates[count] = _half_spread(
+                np.array(self._rows[max(0, count - WINDOW) : count]).reshape(-1, 5)[:, :4]
+            )
         return self._estimates[count]
 
     def had_trades(self, ago: int = 0) -> bool:
         count = len(self._feed) + ago
         if self._whole is not None:
             return bool(self._whole[1][count - 1])
-        return self._rows[count - 1][-1] != 0 or bool(had_trades(self._latest(count))[-1])
-
-    def _latest(self, count: int) -> pd.DataFrame:
-        return pd.DataFrame(self._rows[max(0, count - WINDOW - 1) : count], columns=FIELDS)
+        latest = self._rows[max(0, count - WINDOW - 1) : count]
+        return latest[-1][-1] != 0 or bool(had_trades(pd.DataFrame(latest, columns=FIELDS))[-1])

@@ -96,4 +96,4 @@ class _Account:
         self.cash -= size * price + fees
         self.shares[place] += size
         day, name = self._market.days.item(row), self._names[place]
-        self.books.fills.append((day, name, size, price, fees, size * (price - quote), self.shares[place]))
+        self.books.fills.append((day, name, size, price, fees, size * (price - quote)))

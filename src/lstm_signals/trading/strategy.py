@@ -120,8 +120,8 @@ class WeightStrategy(bt.Strategy):
         self.broker.cash += held * (quote - last)
         self.broker._get_value()
         if isinstance(self.broker, Broker):
-            for size, price, position in ((held, last, held), (-held, quote, 0.0)):
-                self.broker.books.fills.append((self.datetime[0], data._name, size, price, 0, 0, position))
+            for size, price in ((held, last), (-held, quote)):
+                self.broker.books.fills.append((self.datetime[0], data._name, size, price, 0, 0))
 
 
 def build_indicators(
