@@ -14,6 +14,8 @@ from .forecasting.table import forecast, settings_in_force
 from .prices import as_bars
 from .reporting.result import Result
 from .settings import SettingsLike, as_settings
+from .settings.scopes import EVERYTHING, SOURCES, refuse_unused
+from .settings.universe import MANY_ONLY
 from .trading.accounts import Models, accounts, open_market
 from .trading.benchmark import hold_benchmark, load_benchmark
 from .trading.ledger import Ledger
@@ -51,9 +53,11 @@ def run_backtest(
     settings = as_settings(
         settings, **changes, **{n: str(f) for n, f in files.items() if isinstance(f, str | Path)}
     )
+    unused = MANY_ONLY | (SOURCES - {"offline"} if settings.benchmark else SOURCES)
+    refuse_unused(changes, EVERYTHING - unused, "A backtest of one ticker's bars")
     bars = as_bars(bars, settings)
     name, settings = bars.attrs.get("name", "prices"), settings_in_force({"": bars}, settings)
-    custom, benchmark = user_strategy(strategy, settings), load_benchmark(settings)
+    custom, benchmark = user_strategy(strategy, settings, changes), load_benchmark(settings)
     outside = outside_forecasts(None if isinstance(forecasts, str | Path) else forecasts, bars, settings)
     models = {"lstm": {name: forecast(bars, settings, progress)}}
     return Result(trade_forecasts({name: bars}, models, custom, benchmark, outside))

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -70,6 +72,27 @@ def test_a_second_winner_on_the_same_later_bars_is_reported(tuned, tmp_path):
         assert ("2 winners have now been scored" in verdict.text) == warned
 
 
+def test_a_search_of_format_1_resumes_with_its_trials_scored_again(tmp_path, capsys):
+    released = Path(__file__).parents[1] / "released" / "format-1" / "tuning"
+    journal = (out := Path(shutil.copytree(released, tmp_path / "tuning"))) / "trials.journal"
+    old = pd.read_csv(out / "trials.csv", index_col=0)
+    journal.write_text(journal.read_text().replace(str(old.at[1, "sharpe"])[:12], "9.9"))
+    assert '"value":9.9' in journal.read_text()
+    command = ["tune", "--demo", "--start", "2018-01-01", "--cutoff", "2018-10-15", "--out", str(out)]
+    assert main([*command, "--commission-bps", "9"]) == 2
+    assert "other bars or settings" in capsys.readouterr().err
+
+    for asked, tried in ((2, 3), (4, 4)):
+        assert main([*command, "--trials", str(asked), "--workers", "1"]) == 0
+        new, summary = (
+            pd.read_csv(out / "trials.csv", index_col=0),
+            json.loads((out / "summary.json").read_text()),
+        )
+        pd.testing.assert_frame_equal(new.iloc[1:3, 1:], old.iloc[1:, 1:])
+        assert summary["trials"] == len(new) == tried
+        assert summary["deflated"]["sharpe"] == pytest.approx(new["sharpe"].max())
+
+
 def test_the_command_tunes_a_portfolio(tmp_path, capsys):
     files = [str(tmp_path / f"{name}.csv") for name in "ABC"]
     for seed, file in enumerate(files):
@@ -94,6 +117,7 @@ def test_the_command_tunes_a_portfolio(tmp_path, capsys):
         ({"cutoff": "2015-01-20"}, "Before the cut-off"),
         ({"trials": 0}, "from 1 to"),
         ({"strategy": "mine.py"}, "Leave out strategy"),
+        ({"top": 2}, "one ticker does not use top"),
         ({"commission_bps": 9}, "other bars or settings"),
     ],
 )

@@ -8,6 +8,9 @@ from ..audit import audit
 from ..errors import InputError
 from ..prices import sources
 from ..settings import Settings
+from ..settings.scopes import EVERYTHING, refuse_unused
+from ..settings.universe import PORTFOLIO_ONLY, TIMING_ONLY
+from ..trading.user_strategy import user_strategy
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
@@ -17,6 +20,12 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     groups = [{name: bars} for name, bars in pool.items()]
     if settings.pooled and len(pool) > 1:
         groups = [pool]
+    portfolio = len(groups) < len(pool)
+    unused = {"ticker_reports", *(TIMING_ONLY if portfolio else PORTFOLIO_ONLY)}
+    refuse_unused(
+        vars(options), EVERYTHING - unused, f"An audit {'with' if portfolio else 'without'} --pooled"
+    )
+    user_strategy(None, settings, vars(options))
     for group in groups:
         print(", ".join(group))
         for name, leak in audit(group, settings, options.cuts):

@@ -11,7 +11,7 @@ from ..evaluation.wording import counted
 from ..prices import sources
 from ..reporting import tables
 from ..settings import Settings
-from ..universe.tuning import tune
+from ..universe.tuning import refuse_untuned, tune
 from .progress import progress_bar, report_failures
 from .terminal import print_paragraph, print_table, print_verdict
 from .universe import default_folder
@@ -26,6 +26,7 @@ _LABELS = {
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     loaders = sources(settings)
+    refuse_untuned(vars(options), len(loaders) > 1)
     out = options.out or Path(f"{default_folder(loaders, settings)}-tuning")
     with progress_bar("Trials") as progress:
         result = tune(

@@ -26,3 +26,9 @@ class UniverseSettings(Group):
     """Processes to spread tickers and trials over. Default: one per core."""
     scheduler: str | None = None
     """Spread them over the Dask cluster whose scheduler is at this address, such as tcp://host:8786."""
+
+
+PORTFOLIO_ONLY = frozenset({"top", "most_traded", "portfolio_band"})
+TIMING_ONLY = frozenset({"target_volatility", "rebalance_band", "fill"})
+"""The settings of the ranking rule, which holds many tickers, and of the timing rule, which holds one."""
+MANY_ONLY = PORTFOLIO_ONLY | {"ticker_reports", "ticker_tearsheets", "scheduler"}

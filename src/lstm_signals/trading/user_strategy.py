@@ -8,7 +8,7 @@ import importlib.util
 import re
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,10 +26,15 @@ class UserStrategy(NamedTuple):
     parameters: dict[str, Any]
 
 
-def user_strategy(choice: Choice, settings: Settings) -> UserStrategy | None:
-    """The class given, or the one that `FILE.py[:Class]` names, with the parameters of `settings.param`."""
+def user_strategy(choice: Choice, settings: Settings, given: Collection[str] = ()) -> UserStrategy | None:
+    """The class given, or the one that `FILE.py[:Class]` names, with the parameters of `settings.param`.
+
+    `given` are the settings that were named one by one, and so must not go unused.
+    """
     choice = choice or settings.strategy
     if choice is None:
+        if "param" in given:
+            raise InputError("--param sets parameters of --strategy, and there is none. Leave it out.")
         return None
     kind = _load(str(choice)) if isinstance(choice, str | Path) else choice
     if not (isinstance(kind, type) and issubclass(kind, bt.Strategy)):

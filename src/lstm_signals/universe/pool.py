@@ -18,6 +18,7 @@ from ..forecasting.table import forecast, forecast_pool, seconds
 from ..prices import as_bars, sources, split_frame
 from ..prices.loading import Loader
 from ..settings import Settings
+from ..settings.scopes import EVERYTHING, refuse_unused
 from ..workers import Workers
 
 Prices: TypeAlias = Mapping[str, pd.DataFrame | pd.Series | Loader] | pd.DataFrame | Iterable[str] | None
@@ -86,6 +87,12 @@ def refuse_if_none(survivors: Mapping[str, object], failures: Failures) -> None:
         raise InputError("There are no prices to load. Give at least one ticker.")
     first = failures[name := min(failures)]
     raise first if len(failures) == 1 else type(first)(f"All {len(failures)} tickers failed. {name}: {first}")
+
+
+def refuse_sources(prices: Prices, given: Iterable[str], user: str) -> None:
+    """Settings that say where prices come from, beside prices that are already there."""
+    if isinstance(prices, pd.DataFrame | pd.Series | Mapping):
+        refuse_unused(given, EVERYTHING - {"csv", "demo"}, f"Given its prices, {user}")
 
 
 def refuse_unpooled_model(settings: Settings) -> None:

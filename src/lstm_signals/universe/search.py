@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from ..errors import InputError
+from ..forecasting.ensemble import ENGINE_VERSION
 from ..forecasting.schedule import FEWEST_WINDOWS
 from ..settings import Settings
 from ..storage import write_atomically
@@ -46,40 +48,56 @@ def search_space(settings: Settings, portfolio: bool) -> dict[str, BaseDistribut
 
 
 class Search:
-    """Numbered trials, of which the first is the settings as given. `key` names all that they depend on."""
+    """Numbered trials, of which the first is the settings as given.
 
-    def __init__(
-        self, folder: Path, key: str, space: dict[str, BaseDistribution], settings: Settings
-    ) -> None:
+    A trial that another release scored still counts as tried, and is run again before it can win.
+    """
+
+    def __init__(self, folder: Path, space: dict[str, BaseDistribution], settings: Settings) -> None:
         self._space, self._seed, path = space, settings.seed, str(folder / JOURNAL)
+        self._release = f"{metadata.version('lstm-signals')}, engine {ENGINE_VERSION}"
         self._given = {name: getattr(settings, name) for name in space}
         if "layers" in space:
             self._given["layers"] = settings.layers[0]
         try:
             _drop_torn_lines(folder / JOURNAL)
             storage = JournalStorage(JournalFileBackend(path, JournalFileOpenLock(path)))
-            others = set(optuna.get_all_study_names(storage)) - {key}
+            name = next(iter(optuna.get_all_study_names(storage)), "search")
         except (ValueError, KeyError, TypeError, AssertionError):
             raise InputError(
                 f"{path} is not a journal of trials. Move it, or choose another --out."
             ) from None
-        if others:
-            raise InputError(f"{folder} holds a search of other bars or settings. Choose another --out.")
         with _quiet():
             self._study = optuna.create_study(
-                storage=storage, study_name=key, direction="maximize", load_if_exists=True
+                storage=storage, study_name=name, direction="maximize", load_if_exists=True
             )
 
+    def claim(self, key: str, resembles: Callable[[], bool]) -> bool:
+        """Whether the journal is of this search. `key` names all that its trials depend on.
+
+        One from release 0.1.0 has no such key, and `resembles` decides.
+        """
+        if "key" not in self._study.user_attrs and (not self.tried or resembles()):
+            self._study.set_user_attr("key", key)
+        return self._study.user_attrs.get("key") == key
+
+    @property
+    def tried(self) -> int:
+        return max(self._latest(), default=-1) + 1
+
     def trials(self) -> dict[int, FrozenTrial]:
-        return dict(sorted((trial.user_attrs["number"], trial) for trial in self._unique()))
+        """Those that this release has scored."""
+        return {n: one for n, one in self._latest().items() if one.user_attrs.get("release") == self._release}
 
     def batches(self, count: int) -> Iterator[dict[int, dict[str, Any]]]:
         """The values of each trial still to run, by number. Record a batch before taking the next."""
         for first in range(0, count, BATCH):
-            done = self.trials()
+            done, tried = self.trials(), self._latest()
             if wanted := [number for number in range(first, min(first + BATCH, count)) if number not in done]:
-                proposals = self._propose([done[number] for number in range(first)])
-                yield {number: proposals[number - first] for number in wanted}
+                values = dict(enumerate(self._propose([done[number] for number in range(first)]), first))
+                for number in (number for number in wanted if number and number in tried):
+                    values[number] = {n: tried[number].params.get(n, v) for n, v in self._given.items()}
+                yield {number: values[number] for number in wanted}
 
     def record(self, number: int, values: Mapping[str, Any], sharpe: float) -> None:
         """A trial with no Sharpe ratio has failed, and still counts as tried."""
@@ -89,7 +107,7 @@ class Search:
             value=None if failed else sharpe,
             params=dict(values),
             distributions=self._space,
-            user_attrs={"number": number},
+            user_attrs={"number": number, "release": self._release},
         )
         self._study.add_trial(trial)
 
@@ -99,9 +117,9 @@ class Search:
         self._study.set_user_attr("winners", winners)
         return len(winners)
 
-    def _unique(self) -> list[FrozenTrial]:
-        """Two searches at once record the same trials twice."""
-        return list({trial.user_attrs["number"]: trial for trial in self._study.trials}.values())
+    def _latest(self) -> dict[int, FrozenTrial]:
+        """A trial is recorded twice if it is scored again, or by two searches at once."""
+        return dict(sorted({trial.user_attrs["number"]: trial for trial in self._study.trials}.items()))
 
     def _propose(self, earlier: list[FrozenTrial]) -> list[dict[str, Any]]:
         seed = int(np.random.default_rng([self._seed, len(earlier)]).integers(2**32))

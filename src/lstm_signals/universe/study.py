@@ -18,11 +18,21 @@ from ..reporting.overview import SHARE_CHARTS_ABOVE
 from ..reporting.result import Result, refuse_unknown_tearsheets
 from ..reporting.universe import TickerFolders
 from ..settings import Settings, SettingsLike, as_settings
+from ..settings.scopes import EVERYTHING, refuse_unused
+from ..settings.universe import TIMING_ONLY
 from ..study import trade_forecasts
 from ..trading.benchmark import load_benchmark
 from ..trading.user_strategy import Choice, UserStrategy, user_strategy
 from ..workers import open_workers, portable
-from .pool import Prices, collect, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
+from .pool import (
+    Prices,
+    collect,
+    forecast_tickers,
+    load_pool,
+    refuse_if_none,
+    refuse_sources,
+    refuse_unpooled_model,
+)
 from .tickers import StrategyFile, run_ticker
 
 Stages = Callable[[str], contextlib.AbstractContextManager[Progress | None]]
@@ -58,8 +68,9 @@ def run_universe(
     if isinstance(strategy, str | Path):
         changes["strategy"], strategy = strategy, None
     chosen = as_settings(settings, **changes)
-    custom = user_strategy(strategy, chosen)
+    custom = user_strategy(strategy, chosen, changes)
     _refuse_conflicts(chosen, custom)
+    refuse_sources(prices, changes, "run_universe")
     pool, failures = load_pool(prices, chosen)
     refuse_if_none(pool, failures)
     settings = portable(settings_in_force(pool, chosen))
@@ -71,6 +82,12 @@ def run_universe(
     elif not settings.pooled and settings.strategy:
         own = StrategyFile.read(settings.strategy)
 
+    reports = len(pool) <= MOST_REPORTS or settings.ticker_reports or settings.ticker_tearsheets or bool(own)
+    if not reports:
+        refuse_unused(
+            changes, EVERYTHING - TIMING_ONLY, f"Without --ticker-reports, a run of {len(pool)} tickers"
+        )
+
     with open_workers(chosen, len(pool)) as workers:
         pooled: Mapping[str, Forecasts] = {}
         if settings.pooled:
@@ -78,9 +95,6 @@ def run_universe(
                 pooled, too_short = forecast_tickers(pool, settings, workers, progress)
             failures |= too_short
         folders = TickerFolders(pool, share_charts=len(pool) > SHARE_CHARTS_ABOVE)
-        reports = (
-            len(pool) <= MOST_REPORTS or settings.ticker_reports or settings.ticker_tearsheets or bool(own)
-        )
         tasks = {
             name: partial(run_ticker, bars, settings, pooled.get(name), own, reports, folders.share_charts)
             for name, bars in pool.items()

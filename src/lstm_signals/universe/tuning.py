@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -23,16 +23,19 @@ from ..forecasting.engine import Progress
 from ..forecasting.table import settings_in_force
 from ..prices import digest as bars_digest
 from ..reporting import folder, records
-from ..settings import OutputSettings, PriceSettings, Settings, SettingsLike, as_settings
+from ..settings import OutputSettings, Settings, SettingsLike, as_settings
 from ..settings.base import flag
+from ..settings.scopes import ENGINE, EVERYTHING, PRICES, REPORT, refuse_unused
+from ..settings.universe import PORTFOLIO_ONLY, TIMING_ONLY
 from ..trading.accounts import account_keys
 from ..trading.market import Pool
 from ..trading.simulation import run_account
 from ..workers import Workers, open_workers, portable, succeeded
-from .pool import Prices, forecast_tickers, load_pool, refuse_if_none
+from .pool import Prices, forecast_tickers, load_pool, refuse_if_none, refuse_sources
 from .search import BATCH, Search, search_space
 
 FILES = ("settings.toml", "trials.csv", "summary.json")
+_NOT_SEARCHED_ON = {*OutputSettings.model_fields, *REPORT, "ticker_reports", "benchmark"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +96,7 @@ def tune(
     """
     chosen = as_settings(settings, **changes)
     day = _checked(cutoff, trials, chosen)
+    refuse_sources(prices, changes, "tune")
     pool, failures = load_pool(prices, chosen)
     refuse_if_none(pool, failures)
     earlier = {name: some for name, bars in pool.items() if len(some := bars[bars.index < day])}
@@ -105,6 +109,7 @@ def tune(
     except InputError as error:
         raise InputError(f"Before the cut-off: {error}") from None
     many = len(pool) > 1
+    refuse_untuned(changes, many)
     if not (space := search_space(given, many)):
         raise InputError(
             "Every setting that is searched has been given a value. Leave some at their defaults."
@@ -112,12 +117,12 @@ def tune(
 
     folder.check(out, FILES)
     Path(out).mkdir(parents=True, exist_ok=True)
-    search, report = (
-        Search(Path(out), _key(earlier, given), space, given),
-        progress or (lambda done, total: None),
-    )
+    search, report = Search(Path(out), space, given), progress or (lambda done, total: None)
+    if not search.claim(_key(earlier, given), partial(_resembles_saved, Path(out), chosen, day, space)):
+        raise InputError(f"{out} holds a search of other bars or settings. Choose another --out.")
+    trials = max(trials, search.tried)
     with open_workers(chosen, BATCH) as workers:
-        report(min(len(search.trials()), trials), trials)
+        report(len(search.trials()), trials)
         for batch in search.batches(trials):
             tasks = {
                 n: partial(_trade, earlier, given.replace(**values), many) for n, values in batch.items()
@@ -131,7 +136,7 @@ def tune(
                     batch[number],
                     math.nan if isinstance(outcome, LSTMSignalsError) else outcome.scores["sharpe"],
                 )
-                report(min(len(search.trials()), trials), trials)
+                report(len(search.trials()), trials)
 
         done = search.trials()
         table = pd.DataFrame([{"sharpe": t.value, **t.params} for t in done.values()], list(done))
@@ -198,11 +203,20 @@ def _trade(pool: Pool, settings: Settings, many: bool, account: str = "lstm") ->
     return Outcome(excess_returns(ledger, periods), periods, performance(ledger, periods), failures)
 
 
+def refuse_untuned(given: Iterable[str], many: bool) -> None:
+    """Settings that were named one by one, and that no trial would apply."""
+    unused = {*REPORT, "ticker_reports", "benchmark", "sma_cross", "ema_cross", "param"}
+    unused |= TIMING_ONLY if many else PORTFOLIO_ONLY
+    refuse_unused(given, EVERYTHING - unused, f"Tuning {'a portfolio' if many else 'one ticker'}")
+
+
 def _checked(cutoff: date | str, trials: int, settings: Settings) -> pd.Timestamp:
     if not (isinstance(trials, int) and 1 <= trials <= 100_000):
         raise InputError(f"--trials is {trials!r}; it must be a whole number from 1 to 100000.")
     if given := [
-        name for name in ("strategy", "forecasts", "model", "save_model") if getattr(settings, name)
+        name
+        for name in ("strategy", "forecasts", "forecaster", "model", "save_model")
+        if getattr(settings, name)
     ]:
         raise InputError(f"tune searches the built-in network and rule. Leave out {flag(given[0])}.")
     try:
@@ -218,8 +232,27 @@ def _checked(cutoff: date | str, trials: int, settings: Settings) -> pd.Timestam
 
 def _key(earlier: Mapping[str, pd.DataFrame], settings: Settings) -> str:
     """All that a trial depends on. Later bars are no part of it, so a search can resume after more arrive."""
-    ignored = {*PriceSettings.model_fields, *OutputSettings.model_fields, "ticker_tearsheets"}
-    return digest(settings.model_dump_json(exclude=ignored), *map(bars_digest, earlier.values()))
+    ignored = {*_NOT_SEARCHED_ON, *PRICES}
+    # Without the defaults, so that a setting added by a later release does not make it another search.
+    changed = settings.model_dump_json(exclude=ignored, exclude_defaults=True)
+    return digest(changed, *map(bars_digest, earlier.values()))
+
+
+def _resembles_saved(out: Path, chosen: Settings, day: pd.Timestamp, searched: Collection[str]) -> bool:
+    """For a journal with no key that can be checked: whether the folder's settings are those of this call.
+
+    The defaults of the forecasts may have changed since, and the prices may now come as a frame.
+    """
+    if not (out / "settings.toml").is_file():
+        return True
+    saved, asked = (
+        Settings.from_toml(out / "settings.toml"),
+        chosen.replace(csv=[p.absolute() for p in chosen.csv]),
+    )
+    names = (saved.model_fields_set - ENGINE - PRICES) | chosen.model_fields_set
+    names -= {*_NOT_SEARCHED_ON, *searched, "test_start", "workers", "scheduler", "offline"}
+    given = (name for name in names if getattr(asked, name) is not None)
+    return saved.test_start == day.date() and all(getattr(saved, n) == getattr(asked, n) for n in given)
 
 
 def _files(result: Tuning) -> dict[str, bytes]:
