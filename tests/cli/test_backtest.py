@@ -52,6 +52,18 @@ def test_a_runs_settings_repeat_it(command):
     )
 
 
+def test_without_out_an_earlier_run_with_other_settings_is_kept_for_compare(command):
+    flags = "backtest", "--csv", "acme.csv", "--no-html"
+    command(*flags)
+    first = contents("reports/acme")
+    for more in (["--workers", 1], ["--out", "reports/acme", "--cash", 5000], ["--out", "reports/acme"]):
+        assert "kept" not in command(*flags, *more).out
+    said = command(*flags, "--commission-bps", 9).out
+    assert "is kept in reports/acme-run1" in said
+    assert contents("reports/acme-run1") == first
+    assert "acme: commission_bps 9" in command(*said.splitlines()[-1].split()[1:]).out
+
+
 def test_other_prices_on_a_runs_settings_are_checked_for_splits_again(command):
     command("backtest", "--csv", "acme.csv", "--no-html", "--out", "one")
     bars = random_bars()
@@ -102,6 +114,8 @@ def test_a_preset_says_its_date_or_how_many_fits_it_will_take(command):
         (["--demo", "--holdout", "2030-01-01"], "the bars end on 2018-12-31"),
         (["--demo", "--config", "acme.csv"], "Cannot read settings"),
         (["--demo", "--strategy", "absent.py"], "no such Python file"),
+        (["--demo", "--top", "3"], "A backtest of one ticker does not use --top"),
+        (["--demo", "--param", "fast=3"], "--param sets parameters of --strategy"),
         (["--demo", "--out", "acme.csv"], "acme.csv"),
     ],
 )

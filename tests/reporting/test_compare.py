@@ -90,7 +90,7 @@ def test_copies_of_the_benchmark_do_not_beat_it(saved):
 
 
 def test_the_terminal_and_the_page_give_the_settings_that_differ_and_the_effect_of_the_seed(
-    saved, capsys, visit, device
+    saved, capsys, visit
 ):
     saved("KO", noise(1), strategy="/home/ann/mine.py:Mine", html=False)
     saved("KO-run1", noise(2), strategy="/home/ann/mine.py:Mine", seed=1, lot=0)
@@ -106,7 +106,7 @@ def test_the_terminal_and_the_page_give_the_settings_that_differ_and_the_effect_
     )
     assert "luck could explain its lead" in text
 
-    page = visit(Path("reports/comparison/report.html").resolve(), device)
+    page = visit(Path("reports/comparison/report.html").resolve())
     assert sorted(page.locator("#settings-table thead th").all_inner_texts()) == ["Run", "seed", "strategy"]
     assert "/home/ann" not in page.content()
     assert "reality check" not in page.inner_text("#verdict")

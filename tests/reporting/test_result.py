@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 from rich.console import Console
 
 from lstm_signals import InputError, Result, Settings, load_prices, run_backtest
+from lstm_signals.cli.printing import Printer
 from lstm_signals.cli.terminal import print_result
 from lstm_signals.forecasting.forecasts import LINES
 from lstm_signals.reporting.result import preload
@@ -24,7 +26,7 @@ HOLD = (
 
 def printed(result, encoding="utf-8"):
     file = io.TextIOWrapper(io.BytesIO(), encoding)
-    print_result(result, Console(file=file, width=80))
+    print_result(result, Printer(Console(file=file, width=80)))
     file.seek(0)
     return file.read()
 
@@ -94,8 +96,16 @@ def test_the_terminal_fits_80_columns_and_agrees_with_the_summary():
         f"{strategy['cagr']:+.1%}",
         f"{strategy['sharpe']:.2f}",
     ]
-    assert result.verdict.text in " ".join(text.split())
-    assert "5 bp a side" in " ".join(text.split())
+    said = " ".join(text.split())
+    assert all(one.answer in said for one in result.verdict.findings if one.topic != "power")
+    assert "5 bp a side" in said
+    assert "so the forecast is just the long-run average" in said
+    assert (
+        f"100% long prices. The position is {result.run.ledgers['lstm'].holdings.iloc[0]:,.0f} shares" in said
+    )
+    assert not re.search(
+        r"\bp [=<]|Clark|drift|no-change|untempered|the network|raw_return", said, re.IGNORECASE
+    )
     assert "rejected" not in text
 
 
@@ -107,15 +117,30 @@ def test_the_terminal_shows_names_as_text_on_any_console():
     text = printed(Result(run), "ascii")
     assert "[bold]??[2J[/x]" in text
     assert "[red]:smile:" in text
-    assert "rejected orders: 2 for LSTM" in text
+    assert "2 orders rejected" in text
 
 
-def test_a_notebook_shows_the_verdict_and_tables_without_scripts():
+def test_plot_gives_any_chart_of_the_page_as_a_plotly_figure():
+    result = Result(made_up_run(BARS))
+    (line,) = result.plot().select_traces({"name": "LSTM"})
+    np.testing.assert_allclose(line.y, 100_000 * (1 + result.returns["lstm"]).cumprod())
+    assert list(pd.to_datetime(line.x)) == list(result.returns.index)
+    with pytest.raises(InputError, match="no chart 'pie'") as refusal:
+        result.plot("pie")
+    keys = str(refusal.value).split("has ")[1].strip(".").split(", ")
+    assert {"position", "forecast", "skill", "volatility"} < set(keys)
+    assert all(json.loads(result.plot(key).to_json())["data"] for key in keys)
+
+
+def test_a_notebook_shows_the_verdict_the_equity_and_the_tables_without_scripts():
     result = Result(made_up_run(BARS))
     shown = result._repr_html_()
     assert result.verdict.headline in shown
     assert shown.count("<table") == 3
     assert "<script" not in shown
+    points = re.findall('points="(.*?)"', shown)[-1].split()
+    heights = [float(point.split(",")[1]) for point in points]
+    assert np.corrcoef(heights, result.run.ledgers["lstm"].equity)[0, 1] < -0.9999
     assert len(repr(result)) < 120
 
 

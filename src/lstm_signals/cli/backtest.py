@@ -1,42 +1,85 @@
-"""`lstm-signals backtest`: the main job."""
+"""`lstm-signals backtest`: the main job, for one ticker or many."""
 
 from __future__ import annotations
 
 import argparse
+import shlex
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from rich.console import Console
-
+from ..evaluation.run import BENCHMARK
+from ..evaluation.wording import legible
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..prices import folder_name, sources
-from ..reporting import folder
-from ..reporting.result import preload
+from ..prices.loading import Loader
+from ..reporting import folder, universe
+from ..reporting.result import Result, preload
+from ..reporting.tearsheet import QUANTSTATS
 from ..settings import Settings
+from ..settings.scopes import EVERYTHING, refuse_unused
+from ..settings.universe import MANY_ONLY
 from ..study import run_backtest
-from . import universe
-from .progress import progress_bar, say
+from ..trading.market import Pool
+from ..trading.user_strategy import user_strategy
+from ..universe.study import run_universe
+from .printing import Printer
+from .progress import progress_bar, report_failures, say
 from .terminal import print_result
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     loaders = sources(settings)
-    if len(loaders) > 1:
-        return universe.backtest(loaders, settings, options.out)
+    if len(loaders) == 1:
+        refuse_unused(vars(options), EVERYTHING - MANY_ONLY, "A backtest of one ticker")
+    if not settings.strategy:
+        user_strategy(None, settings, vars(options))  # refuses --param
+    result, out = (_many if len(loaders) > 1 else _one)(loaders, settings, options.out)
+    if benchmark := result.run.ledgers.get(BENCHMARK):
+        _say_repairs(benchmark.market.pool)
+    kept: list[Path] = []
+    result.save(out, on_kept=None if options.out else kept.append)
+    print_result(result, Printer())
+    print(f"\nReport: {out / 'report.html'}" if settings.html else f"\nRun folder: {out}")
+    for place in kept:
+        print(f"The earlier run had other settings, and is kept in {place}. To set them side by side:")
+        print(f"  lstm-signals compare {shlex.join([out.as_posix(), place.as_posix()])}")
+    return report_failures(result.failures)
+
+
+def default_folder(tickers: Collection[str], settings: Settings) -> Path:
+    first, *others = sorted(tickers)
+    name = "-".join([first, *others]) if len(others) < 3 else f"{first}-and-{len(others)}-more"
+    return Path("reports", folder_name(name + "-pooled" * (settings.pooled and bool(others))))
+
+
+def _say_repairs(pool: Pool) -> None:
+    for name, bars in pool.items():
+        for repair in bars.attrs.get("repairs", ()):
+            say(legible(f"{name}: {repair}"))
+
+
+def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
     preload(settings)
     (load,) = loaders.values()
     bars = load()
-    out = options.out or Path("reports", folder_name(bars.attrs["name"]))
-    folder.check(out)
+    folder.check(out := out or default_folder([bars.attrs["name"]], settings))
     for repair in bars.attrs["repairs"]:
         say(repair)
     if holdout := settings_in_force({"": bars}, settings).holdout:
         say(f"Fitting once, on the bars before {holdout}.")
-
     with progress_bar("Training", settings.epochs) as progress:
         result = run_backtest(bars, settings, progress=progress)
     WORKER.stop()  # its memory is free for the pages
-    result.save(out)
-    print_result(result, Console())
-    print(f"Report: {out / 'report.html'}" if settings.html else f"Run folder: {out}")
-    return 0
+    return result, out
+
+
+def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
+    universe.check(out := out or default_folder(loaders, settings), loaders)
+    if settings.html:
+        QUANTSTATS.start()
+    result = run_universe(loaders, settings, stages=progress_bar)
+    _say_repairs(result.run.market.pool)
+    if result.settings.holdout:
+        say(f"Fitted once, on the bars before {result.settings.holdout}.")
+    return result, out

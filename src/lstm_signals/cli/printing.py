@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from ..evaluation.verdict import Finding
+from ..evaluation.findings import Finding
 from ..evaluation.wording import legible
 from ..reporting.tabular import Table
 
@@ -35,22 +35,24 @@ class Printer:
         """Its brief columns. Where space is short, names fold before numbers are touched."""
         table = table.brief()
         grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-        grid.add_column(
-            self._text(table.corner), overflow="fold", max_width=max(18, self._console.width - 56)
-        )
+        grid.add_column(self._text(table.corner), overflow="fold")
         for column in table.columns:
-            grid.add_column(self._text(column.title), justify="right", no_wrap=True)
+            grid.add_column(
+                Text("\n").join(map(self._text, column.title.rsplit(" ", 1))), justify="right", no_wrap=True
+            )
         for row in table.rows:
             cells = map(self._text, (row.label, *(cell.text for cell in row.cells)))
             grid.add_row(*cells, style="bold" if row.key == "lstm" else None)
         self._console.print(grid)
 
-    def verdict(self, headline: str, findings: Iterable[Finding]) -> None:
-        """The answers alone. The page has the evidence for each."""
+    def verdict(self, headline: str, findings: Iterable[Finding], evidence: bool = False) -> None:
+        """The answers, with their `evidence` only where no page holds it."""
         self.paragraph(headline)
         grid = Grid.grid(padding=(0, 1))
         for finding in findings:
             grid.add_row("-", self._text(finding.answer, _COLOURS[finding.tone]))
+            if evidence:
+                grid.add_row("", self._text(finding.evidence, "dim"))
         self._console.print(grid)
 
     def _text(self, text: str, style: str = "") -> Text:

@@ -1,73 +1,42 @@
-"""A result in the terminal, in the page's words and numbers."""
+"""A result in the terminal, in the page's words and numbers. The summary comes last, to stay in view."""
 
 from __future__ import annotations
 
-from rich import box
-from rich.console import Console
-from rich.table import Table as Grid
-from rich.text import Text
-
-from ..evaluation.findings import Verdict
-from ..evaluation.wording import legible
-from ..reporting import tables
+from ..evaluation.wording import moment
+from ..reporting import briefing, tables
 from ..reporting.result import Result
+from .printing import Printer
 
-_COLOURS = {"good": "green", "plain": "", "bad": "red", "warning": "yellow"}
+MOST_TICKERS = 30
 
 
-def print_result(result: Result, console: Console) -> None:
-    """The score tables, the costs, the verdict and the forecast from the last bar."""
+def print_result(result: Result, printer: Printer) -> None:
     run, scores = result.run, result.scores
-    shown, captions = tables.score_tables(run, scores), tables.captions(run, scores)
-    always_up = scores.forecast.at["lstm", "always_up"]
-    print_paragraph(console, f"{result.name}:", captions["data"], gap=False)
+    printer.paragraph(f"{result.name}:", briefing.bars(run))
+    if run.portfolio:
+        screen = tables.screen(result.screen, {})
+        more = f" screen.csv has all {len(screen.rows)}." if len(screen.rows) > MOST_TICKERS else ""
+        printer.paragraph("Tickers.", f"Each on its own, with the strongest evidence of skill first.{more}")
+        printer.table(screen._replace(rows=screen.rows[:MOST_TICKERS]))
+        printer.paragraph("Ranking.", "How well each date's order of the tickers matched their next returns.")
+        printer.table(tables.forecasts(run, scores))
+    else:
+        printer.paragraph("Forecasts.", briefing.scored(run))
+        printer.table(tables.forecasts(run, scores))
+        printer.line("An error ratio below 1 beats repeating the last close. A high R² is not skill.", "dim")
+        if spans := tables.spans(scores):
+            printer.paragraph("The single fit.", "Only the bars of its test span were new to it.")
+            printer.table(spans)
+    if inputs := tables.inputs(run):
+        printer.paragraph("Extra inputs.")
+        printer.table(inputs)
+    printer.paragraph("Strategies.", briefing.terms(run))
+    printer.table(tables.strategies(run, scores))
 
-    print_paragraph(console, "Forecasts.", captions["forecast"])
-    print_table(console, shown["forecast"])
-    baseline = f"Always calling a rise hits {always_up:.1%}. " if always_up >= 0 else ""
-    console.print(as_text(console, baseline + tables.NOT_SKILL, "dim"))
-    if "spans" in shown:
-        print_paragraph(console, "The single fit.", "Only its test span is out of sample.")
-        print_table(console, shown["spans"])
-
-    print_paragraph(console, "Strategies.", captions["strategies"])
-    print_table(console, shown["strategies"])
-    if rejected := tables.rejections(scores.strategies, run.label):
-        console.print(as_text(console, rejected, "yellow"))
-
-    for verdict in (result.verdict, *result.verdict.outside.values()):
-        print_verdict(console, verdict)
-    print_paragraph(console, "Next.", captions["next"])
-
-
-def print_verdict(console: Console, verdict: Verdict) -> None:
-    console.print()
-    console.print(as_text(console, verdict.headline, "bold underline"))
-    for finding in verdict.findings:
-        print_paragraph(console, finding.answer, finding.evidence, _COLOURS[finding.tone])
-
-
-def print_paragraph(console: Console, lead: str, rest: str, colour: str = "", gap: bool = True) -> None:
-    if gap:
-        console.print()
-    console.print(Text.assemble(as_text(console, lead, f"bold {colour}"), " ", as_text(console, rest)))
-
-
-def print_table(console: Console, table: tables.Table) -> None:
-    """Its brief columns. Where space is short, names fold before numbers are touched."""
-    kept = [place for place, column in enumerate(table.columns) if column.brief]
-    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-    grid.add_column(as_text(console, table.corner), overflow="fold", max_width=max(18, console.width - 62))
-    for place in kept:
-        grid.add_column(as_text(console, table.columns[place].title), justify="right", no_wrap=True)
-    for row in table.rows:
-        cells = (as_text(console, cell) for cell in (row.label, *(row.cells[place] for place in kept)))
-        grid.add_row(*cells, style="bold" if row.name == "lstm" else None)
-    console.print(grid)
-
-
-def as_text(console: Console, text: str, style: str = "") -> Text:
-    """Never markup or control codes, and only characters that the console can encode."""
-    encoding = console.encoding
-    text = legible(text if encoding.startswith("utf") else text.replace("²", "2"))
-    return Text(text.encode(encoding, "replace").decode(encoding), style.strip())
+    for verdict in (*result.verdict.outside.values(), result.verdict):
+        printer.verdict(verdict.headline, (one for one in verdict.findings if one.topic != "power"))
+    for position in briefing.positions(run):
+        lead = f"{position.whose}, on {moment(run.market.dates[-1])}: {position.held}."
+        printer.paragraph(lead, f"{position.detail} {position.orders}")
+    if not run.portfolio:
+        printer.paragraph("Next.", briefing.forecast(run))

@@ -5,16 +5,15 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from rich.console import Console
-
 from ..evaluation.wording import counted
 from ..prices import sources
 from ..reporting import tables
+from ..reporting.tabular import tabulate
 from ..settings import Settings
 from ..universe.tuning import refuse_untuned, tune
+from .backtest import default_folder
+from .printing import Printer
 from .progress import progress_bar, report_failures
-from .terminal import print_paragraph, print_table, print_verdict
-from .universe import default_folder
 
 _LABELS = {
     "tuned": "Winner",
@@ -33,13 +32,11 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
             loaders, settings, cutoff=options.cutoff, out=out, trials=options.trials, progress=progress
         )
 
-    console, columns = Console(), [column for column in tables.STRATEGIES if column.brief]
+    printer = Printer()
     values = ", ".join(f"{name} = {value}" for name, value in result.winner.items())
-    print_paragraph(console, f"The best of {counted(len(result.trials), 'trial')}:", values, gap=False)
-    print_paragraph(
-        console, "Later bars.", f"From {result.settings.test_start}, which no trial saw, after costs."
-    )
-    print_table(console, tables.tabulate(result.later, columns, _LABELS.__getitem__))
-    print_verdict(console, result.verdict)
+    printer.paragraph(f"The best of {counted(len(result.trials), 'trial')}:", values)
+    printer.paragraph("Later bars.", f"From {result.settings.test_start}, which no trial saw, after costs.")
+    printer.table(tabulate(result.later, "Strategy", tables.STRATEGIES, _LABELS.__getitem__))
+    printer.verdict(result.verdict.headline, result.verdict.findings, evidence=True)
     print(f"\nSettings: {out / 'settings.toml'}")
     return report_failures(result.failures)

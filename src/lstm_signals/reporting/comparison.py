@@ -12,9 +12,9 @@ import pandas as pd
 
 from ..errors import InputError
 from ..evaluation import luck
+from ..evaluation.findings import Finding
 from ..evaluation.performance import drawdown, sharpe
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL
-from ..evaluation.verdict import Finding
 from ..evaluation.wording import counted, legible, moment, number, p_value
 from . import folder as run_folder
 from .figures import growth_chart
@@ -22,17 +22,16 @@ from .records import as_csv, encoded
 from .rendering import render
 from .saved import SavedRun, differences
 from .setting_texts import setting_text
-from .tabular import Column, Table, tabulate
+from .tables import CAGR, FALL, RETURN, SHARPE
+from .tabular import Column, Table, tabulate, yes_or_no
 
 SCORES_FILE = "comparison.csv"
 HELD = {"buy_and_hold": "buy-and-hold", "equal_weight": "equal weight"}
 SCORES = (
-    Column(
-        "total_return", "Return", "+.1%", "What the account gained over the common dates, after costs.", True
-    ),
-    Column("cagr", "A year", "+.1%", "The same gain as a yearly rate, with compounding.", True),
-    Column("sharpe", "Sharpe", ".2f", "Return for the risk taken: yearly return over its volatility.", True),
-    Column("max_drawdown", "Worst fall", ".1%", "The deepest fall from a peak in the account's value.", True),
+    RETURN,
+    CAGR,
+    SHARPE,
+    FALL,
     Column(
         "sharpe_vs_held",
         "Sharpe lead",
@@ -42,14 +41,14 @@ SCORES = (
     Column(
         "p_best",
         "Could be best",
-        lambda chance: "n/a" if np.isnan(chance) else "yes" if chance >= LEVEL else "no",
+        lambda chance: "n/a" if np.isnan(chance) else yes_or_no(chance >= LEVEL),
         "No means that it trails the best run by more than luck explains.",
         True,
     ),
     Column(
         "skill",
         "Skill",
-        lambda shown: "yes" if shown else "no",
+        yes_or_no,
         "Whether its own report found skill in the forecasts, without allowing for the other runs.",
     ),
 )
@@ -119,10 +118,7 @@ class Comparison:
             return Path(os.path.relpath(report, here)).as_posix() if near else None
 
         texts = {
-            key: {
-                name: setting_text(key, run.settings.get(key, "")) or "none"
-                for name, run in self.runs.items()
-            }
+            key: {name: setting_text(run.settings.get(key, "")) or "none" for name, run in self.runs.items()}
             for key in self.differing
         }
         columns = [Column(key, key, brief=True) for key in self.differing]

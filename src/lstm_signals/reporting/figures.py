@@ -44,7 +44,7 @@ _PALETTE = (
     "#9a9a1c",
     *dict.fromkeys(_COLOURS.values()),
 )
-_AXIS = {"gridcolor": PALE_GREY, "zerolinecolor": GREY, "automargin": True}
+_AXIS = {"gridcolor": PALE_GREY, "zerolinecolor": GREY, "automargin": True, "ticklabelstandoff": 4}
 
 
 class Chart(NamedTuple):
@@ -169,16 +169,3 @@ def _dates(dates: pd.DatetimeIndex) -> Spec:
         edges = zip(dates[:-1][closed] + gaps.median(), dates[1:][closed], strict=True)
         axis["rangebreaks"] = [{"bounds": [str(start), str(end)]} for start, end in edges]
     return axis
-
-
-INK = MUTED = GREY
-
-
-def scale(frame: pd.DataFrame | pd.Series) -> Spec:
-    return amounts("", frame)
-
-
-def equity_chart(ledgers: Any, label: Callable[[str], str], note: str = "") -> Chart:
-    returns = pd.DataFrame({name: ledger.returns for name, ledger in ledgers.items()})
-    hidden = ("raw_sign", "sma_cross", "ema_cross")
-    return growth_chart(returns, 100, label, "Value of 100", hidden)

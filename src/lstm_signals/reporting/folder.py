@@ -25,7 +25,8 @@ from ..evaluation.wording import legible
 
 MANIFEST = ".lstm-signals.json"
 DRAFT = ".lstm-signals-draft"
-RUN_FILES = ("summary.json", "settings.toml", "bars.csv", "forecasts.csv", "returns.csv", "fills.csv")
+ACCOUNT_FILES = ("returns.csv", "fills.csv", "trades.csv", "weights.csv")
+RUN_FILES = ("summary.json", "settings.toml", "bars.csv", "forecasts.csv", *ACCOUNT_FILES)
 PAGES = ("report.html", "tearsheet.html")
 SETTINGS_HEADER = (
     "# Written by lstm-signals. To repeat: lstm-signals backtest --config settings.toml --out .\n"

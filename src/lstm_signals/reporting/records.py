@@ -20,6 +20,7 @@ from ..evaluation.significance import detectable_correlation
 from ..evaluation.wording import moment
 from ..prices import digest, largest_moves, to_csv
 from ..settings import Settings
+from ..settings.prices import AS_WRITTEN
 from ..trading.costs import COST_SETTINGS
 from ..trading.ledger import Ledger
 from ..trading.market import Pool
@@ -168,12 +169,10 @@ def settings_to_repeat(run: Run, settings: Settings, pool: Pool, folder: str = "
     """Tickers that could not be loaded are named, so that they still count as tried."""
     return as_toml(
         settings.replace(
-            **dict.fromkeys(("decimal", "date_order", "timezone", "duplicates")),
+            **AS_WRITTEN,
             csv=[folder + ("bars.parquet" if run.portfolio else "bars.csv")],
             ticker=sorted(run.screen.index) if run.screen is not None and len(pool) < len(run.screen) else (),
             demo=False,
-            columns={},
-            stock_splits="none",
             inputs=settings.inputs if run.portfolio else [_inert(name) for name in settings.inputs],
             forecasts=OUTSIDE_FILE if len(run.outside.columns) else None,
             benchmark=folder + BENCHMARK_FILE if BENCHMARK in run.ledgers else None,
@@ -185,7 +184,10 @@ def as_toml(settings: Settings) -> bytes:
     """Settings that can be run from any folder, and that do not save their model again."""
     # Not Path.resolve, which would follow links and trip on the ":Class" of a strategy.
     paths = {n: os.path.abspath(p) for n in ("strategy", "model") if (p := getattr(settings, n))}  # noqa: PTH100
-    return encoded(SETTINGS_HEADER + settings.replace(save_model=None, **paths).to_toml())
+    forecaster = [os.path.abspath(path) for path in settings.forecaster]  # noqa: PTH100
+    return encoded(
+        SETTINGS_HEADER + settings.replace(save_model=None, forecaster=forecaster, **paths).to_toml()
+    )
 
 
 def as_csv(frame: pd.DataFrame) -> bytes:

@@ -13,7 +13,6 @@ import numpy as np
 from markupsafe import Markup
 
 from ..evaluation import wording
-from .setting_texts import grouped_settings
 
 
 def render(template: str, **context: Any) -> str:
@@ -49,9 +48,5 @@ def _templates() -> jinja2.Environment:
         "default": _packed,
     }
     templates.filters |= {"number": wording.number, "legible": wording.legible}
-    templates.globals |= {
-        "wording": wording,
-        "plotly_script": plotly_script,
-        "grouped_settings": grouped_settings,
-    }
+    templates.globals |= {"wording": wording, "plotly_script": plotly_script}
     return templates

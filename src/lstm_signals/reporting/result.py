@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import pandas as pd
 
+from ..errors import InputError
 from ..evaluation import STATISTICS, wording
 from ..evaluation.findings import Verdict
 from ..evaluation.run import BENCHMARK, CUSTOM, Run
@@ -17,8 +19,11 @@ from ..evaluation.verdict import judge
 from ..settings import Settings
 from ..trading.accounts import account_keys
 from . import folder as run_folder
-from . import overview, page, records, universe
+from . import page, records, universe
 from . import tearsheet as tearsheets
+from .notebooks import as_figure
+from .rendering import plotly_script
+from .saved import keep_if_other
 
 
 def preload(settings: Settings) -> None:
@@ -145,8 +150,26 @@ class Result:
             return self.run.ledgers["lstm"].weights
         return pd.DataFrame({key: ledger.weights.iloc[:, 0] for key, ledger in self.run.ledgers.items()})
 
-    def files(self, tearsheet: bool = True) -> dict[str, bytes]:
-        """The run folder, as the content of each file by its name. `tearsheet=False` leaves those out."""
+    def plot(self, chart: str = "equity") -> Any:
+        """One of the page's charts, as a plotly figure. A notebook draws it; elsewhere call its `show()`.
+
+        Besides `equity`, one ticker has `position`, `forecast`, `skill` and `volatility`, and many have
+        `holdings`, `profits`, `skill` and `quantiles`.
+        """
+        known = []
+        for one in page.charts(self.run, self.scores):
+            if one.key == chart:
+                return as_figure(one)
+            known.append(one.key)
+        raise InputError(f"There is no chart {chart!r}. This result has {', '.join(known)}.")
+
+    def files(
+        self, tearsheet: bool = True, *, under_overview: bool = False, share_charts: bool = False
+    ) -> dict[str, bytes]:
+        """The run folder, as the content of each file by its name. `tearsheet=False` leaves those out.
+
+        A page that is `under_overview` links back to the folder above, and can `share_charts` with it.
+        """
         run, settings, folders = self.run, self.settings, self._folders
         if run.portfolio:  # an unpooled strategy has its tearsheets in the tickers' folders
             settings = settings.replace(
@@ -168,21 +191,29 @@ class Result:
             **{name: records.as_csv(frame) for name, frame in frames.items()},
             **records.inputs_to_repeat(run, self.settings, folders.pool if folders else run.market.pool),
         }
-        if settings.html and folders:
-            text = overview.report(
-                self.name, run, self.scores, self.verdict, sheets, self.settings, self._folder_names
-            )
-            files |= {"report.html": records.encoded(text)}
-            files |= overview.chart_library() if folders.share_charts and folders.tickers else {}
-        elif settings.html:
-            files["report.html"] = records.encoded(page.report(run, self.scores, self.verdict, sheets))
+        if settings.html:
+            links = {
+                "tearsheets": sheets,
+                "pages": {ticker: f"{name}/report.html" for ticker, name in self._folder_names.items()},
+                "overview": "../report.html" if under_overview else None,
+                "library": f"../{universe.LIBRARY}" if share_charts else None,
+            }
+            text = page.report(self.name, run, self.scores, self.verdict, self.settings, **links)
+            files["report.html"] = records.encoded(text)
+            if folders and folders.share_charts and folders.tickers:
+                files[universe.LIBRARY] = plotly_script().encode()
         return files | {file: drawn.result() for file, drawn in begun.items()}
 
-    def save(self, folder: run_folder.Place) -> Path:
-        """Write the run folder, replacing an earlier run's files and no others. Returns its path."""
+    def save(self, folder: run_folder.Place, *, on_kept: Callable[[Path], None] | None = None) -> Path:
+        """Write the run folder, replacing an earlier run's files and no others. Returns its path.
+
+        With `on_kept`, an earlier run with other settings is first copied, and that is called with the copy.
+        """
         if self._folders:
             universe.check(folder, self._folders.tickers)
         files = self.files()
+        if on_kept and (kept := keep_if_other(Path(folder), files)):
+            on_kept(kept)
         if self._folders:
             # A pooled ticker's forecasts come from all the bars, so only the whole run repeats them.
             whole = {
@@ -196,7 +227,7 @@ class Result:
     @property
     def _folder_names(self) -> dict[str, str]:
         return {
-            ticker: overview.ticker_folder(ticker)
+            ticker: universe.ticker_folder(ticker)
             for ticker in (self._folders.tickers if self._folders else ())
         }
 
@@ -215,8 +246,8 @@ class Result:
             risk_free=settings.cash_rate,
         )
 
-    def _repr_html_(self) -> str | None:
-        return None if self.run.portfolio else page.notebook(self.run, self.scores, self.verdict)
+    def _repr_html_(self) -> str:
+        return page.notebook(self.name, self.run, self.scores, self.verdict)
 
     def __repr__(self) -> str:
         return f"<Result for {self.name!r}, {len(self.run.market.dates):,} bars. {self.verdict.headline}>"

@@ -1,175 +1,377 @@
-"""Score frames as text, for the page and the terminal alike."""
+"""The tables of a run, with what each column and row means."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import pandas as pd
 
-from ..evaluation import wording
 from ..evaluation.performance import DEAREST_BPS
-from ..evaluation.run import Run
+from ..evaluation.run import BENCHMARK, CUSTOM, Run
 from ..evaluation.scores import Scores
-from ..evaluation.wording import MISSING, amount, counted, label, moment, number
+from ..evaluation.wording import MISSING, amount, moment, number
+from ..trading.ledger import Ledger
+from .briefing import money, price, share_count
+from .tabular import Column, Table, tabulate, yes_or_no
+
+MOST_TRADES, MOST_ORDERS = 300, 100
 
 
-class Column(NamedTuple):
-    """`brief` columns are the ones that fit a terminal."""
-
-    title: str
-    text: Callable[[pd.Series], str]
-    meaning: str
-    brief: bool = False
-
-
-class Row(NamedTuple):
-    name: str
-    label: str
-    cells: list[str]
-
-
-class Table(NamedTuple):
-    corner: str
-    columns: Sequence[Column]
-    rows: list[Row]
-
-
-def tabulate(scores: pd.DataFrame, columns: Sequence[Column], label: Callable[[str], str] = label) -> Table:
-    rows = [Row(name, label(name), [c.text(row) for c in columns]) for name, row in scores.iterrows()]
-    return Table(str(scores.index.name).capitalize(), columns, rows)
-
-
-def formatted(key: str, form: str) -> Callable[[pd.Series], str]:
-    return lambda row: number(row[key], form)
-
-
-def _amount(key: str) -> Callable[[pd.Series], str]:
-    return lambda row: amount(row[key])
-
-
-def _sharpe_interval(row: pd.Series) -> str:
-    low, high = row["sharpe_low"], row["sharpe_high"]
-    return MISSING if math.isnan(low) else f"{number(low)} to {number(high)}"
-
-
-def _break_even(row: pd.Series) -> str:
-    bps = row.get("break_even_sharpe_bps", math.nan)
+def _break_even(bps: float) -> str:
     if math.isnan(bps) or not bps:
         return "no lead" if bps == 0 else MISSING
     return f"{bps:.{1 if bps < 10 else 0}f} bp" if math.isfinite(bps) else f"> {DEAREST_BPS:,} bp"
 
 
-_VS_NAIVE = Column(
-    "vs no-change",
-    formatted("rmse_vs_naive", ".4f"),
-    "RMSE of log returns over that of no-change. Below 1 is better.",
-    brief=True,
-)
-_RMSE = Column("RMSE", _amount("rmse"), "Root mean squared error of the price.", brief=True)
-_MAE = Column("MAE", _amount("mae"), "Mean absolute error of the price.", brief=True)
-_MAPE = Column("MAPE", formatted("mape", ".2%"), "Mean of the absolute error over the price.", brief=True)
-_HIT_RATE = Column(
-    "Hit rate", formatted("hit_rate", ".1%"), "Share of moves whose direction was called.", brief=True
-)
-_ALWAYS_UP = Column("Always up", formatted("always_up", ".1%"), "The hit rate of always calling a rise.")
+def _interval(ends: tuple[float, float]) -> str:
+    return MISSING if math.isnan(ends[0]) else " to ".join(map(number, ends))
 
-FORECAST = (
-    _VS_NAIVE,
-    _HIT_RATE,
-    _ALWAYS_UP,
-    Column("Correlation", formatted("correlation", ".3f"), "Of forecast log returns with actual ones."),
-    Column("MSE", _amount("mse"), "Mean squared error of the price.", brief=True),
-    _RMSE,
-    _MAE,
-    Column("MAE / price", formatted("mae_over_price", ".2%"), "MAE as a share of the mean price."),
-    _MAPE._replace(brief=False),
-    Column("R²", formatted("r2", ".4f"), "On prices, where even no-change scores close to 1.", brief=True),
+
+def _order(size: float) -> str:
+    return "" if math.isnan(size) else f"{'buy' if size > 0 else 'sell'} {share_count(abs(size))}"
+
+
+def _or_blank(form: Callable[[Any], str]) -> Callable[[Any], str]:
+    return lambda value: "" if pd.isna(value) else form(value)
+
+
+RETURN = Column("total_return", "Return", "+.1%", "What the account gained in all, after costs.", True)
+CAGR = Column("cagr", "Per year", "+.1%", "The same gain as a yearly rate, with compounding (CAGR).", True)
+SHARPE = Column(
+    "sharpe",
+    "Sharpe",
+    ".2f",
+    "The return for the risk taken: the yearly return above interest on cash, over its volatility.",
+    True,
 )
-SPANS = (
-    Column("Bars", formatted("n", ".0f"), "Forecasts scored.", brief=True),
-    _VS_NAIVE,
-    _RMSE,
-    Column("No-change RMSE", _amount("naive_rmse"), "RMSE of no-change on the same bars.", brief=True),
-    *(column._replace(brief=False) for column in (_MAE, _MAPE, _HIT_RATE, _ALWAYS_UP)),
-)
-VOLATILITY = (
-    Column("QLIKE", formatted("qlike", ".4f"), "Mean of log variance plus squared return over variance."),
-    Column("vs GARCH", formatted("qlike_vs_garch", "+.4f"), "QLIKE less GARCH's. Below 0 is better."),
-    Column("Inside 90% band", formatted("coverage", ".1%"), "Share of closes that fell inside the band."),
-    Column("Band width", formatted("band_width", ".2%"), "Its mean width, as a log return."),
+FALL = Column(
+    "max_drawdown", "Worst fall", ".1%", "The deepest fall from a peak in its value (drawdown).", True
 )
 STRATEGIES = (
-    Column("Return", formatted("total_return", "+.1%"), "Total return after costs.", brief=True),
-    Column("CAGR", formatted("cagr", "+.1%"), "Compound growth a year.", brief=True),
-    Column("Sharpe", formatted("sharpe", ".2f"), "Annualised, with no risk-free rate.", brief=True),
-    Column("95% interval", _sharpe_interval, "Of the Sharpe ratio, from a block bootstrap."),
-    Column("Sortino", formatted("sortino", ".2f"), "Like Sharpe, with only losses counted as risk."),
-    Column("Drawdown", formatted("max_drawdown", ".1%"), "Deepest fall from a peak.", brief=True),
-    Column("Exposure", formatted("exposure", ".0%"), "Mean share of equity in the market."),
-    Column("Turnover", formatted("turnover", ".1f"), "Value traded a year, in multiples of equity."),
-    Column("Trades", formatted("trades", ".0f"), "Round trips, counting one still open.", brief=True),
-    Column("Costs paid", formatted("costs", ".0f"), "Commission and slippage, in money.", brief=True),
-    Column("Break-even", _break_even, "Cost per side at which its Sharpe falls to buy-and-hold's."),
+    RETURN,
+    CAGR,
+    SHARPE,
+    Column("interval", "Sharpe range", _interval, "Where the true Sharpe ratio lies, with 95% confidence."),
+    Column("sortino", "Sortino", ".2f", "It is like the Sharpe ratio, but counts only losses as risk."),
+    FALL,
+    Column(
+        "exposure",
+        "In the market",
+        ".0%",
+        "The share of the account in positions, long or short, on average.",
+    ),
+    Column("turnover", "Turnover", ".1f", "How many times it traded its whole value in a year."),
+    Column(
+        "trades",
+        "Trades",
+        ".0f",
+        "A trade runs from entering a position to leaving it. An open one counts.",
+        True,
+    ),
+    Column(
+        "orders", "Orders", ".0f", "The orders that filled, with those that only resized a position.", True
+    ),
+    Column("costs", "Costs", money, "The money that those orders and any borrowing of shares cost.", True),
+    Column(
+        "break_even_sharpe_bps",
+        "Break-even",
+        _break_even,
+        "The cost of each order at which its Sharpe ratio would fall to that of simply holding.",
+    ),
+)
+ERROR = Column(
+    "rmse_vs_naive",
+    "Error ratio",
+    ".4f",
+    "Its typical error on returns, over that of repeating the last close. Below 1 is better.",
+    True,
+)
+CORRELATION = Column(
+    "correlation",
+    "Correlation",
+    ".3f",
+    "How closely returns followed the forecasts: 0 is not at all, 1 exactly.",
+)
+HITS = (
+    Column("hit_rate", "Hit rate", ".1%", "The share of moves whose direction it called right.", True),
+    Column(
+        "always_up",
+        "Always up",
+        ".1%",
+        "The hit rate of calling a rise every time, which is the one to beat.",
+    ),
+)
+RMSE = Column("rmse", "RMSE", amount, "The root mean squared error: a typical miss, in units of price.", True)
+MAE = Column("mae", "MAE", amount, "The mean absolute error: the average miss, in units of price.", True)
+MAPE = Column("mape", "MAPE", ".2%", "The average of each miss as a share of its price.")
+FORECAST = (
+    ERROR,
+    *HITS,
+    CORRELATION,
+    Column("mse", "MSE", amount, "The mean squared error: the average of each miss in price, squared.", True),
+    RMSE,
+    MAE,
+    Column("mae_over_price", "MAE / price", ".2%", "The average miss as a share of the average price."),
+    MAPE,
+    Column(
+        "r2",
+        "R²",
+        ".4f",
+        "The share of the price's variance explained. Any lagging copy scores near 1.",
+        True,
+    ),
+)
+COUNT = Column("n", "Forecasts", ".0f", "The number of bars whose forecasts were scored.", True)
+NAIVE_RMSE = Column("naive_rmse", "Last close's RMSE", amount, "The RMSE of repeating the last close.", True)
+SPANS = (COUNT, ERROR, RMSE, NAIVE_RMSE, *(one._replace(brief=False) for one in (MAE, MAPE, *HITS)))
+VOLATILITY = (
+    Column("qlike", "Error (QLIKE)", ".4f", "The usual measure of error for volatility. Lower is better."),
+    Column("qlike_vs_garch", "Less GARCH's", "+.4f", "Below 0 means that it did better than GARCH."),
+    Column("coverage", "Inside its band", ".1%", "The share of closes inside its band. It should be 90%."),
+    Column("band_width", "Band width", ".2%", "The band's average width, as a share of the price."),
+)
+RANK = Column(
+    "rank_correlation",
+    "Rank correlation",
+    ".4f",
+    "How well its order of the tickers matched that of their returns: 0 is not at all, and 1 exactly.",
+    True,
+)
+FROM_OPEN = Column(
+    "from_open", "From the open", ".4f", "The same with returns from the open, where orders fill.", True
+)
+RANKING = (
+    RANK,
+    Column(
+        "t",
+        "t",
+        ".1f",
+        "A t-statistic is a figure over its margin of error. Between -2 and 2, it could be luck.",
+    ),
+    FROM_OPEN,
+    Column("t_from_open", "t from the open", ".1f", "The t-statistic of the correlation from the open."),
+    Column(
+        "t_vs_no_network",
+        "t of lead",
+        ".1f",
+        "The t-statistic of its lead, from the open, over past averages.",
+    ),
+)
+VINTAGE = Column(
+    "vintage", "Vintage", _or_blank("{:.0f}".format), "The year of the pretrained networks then in use."
+)
+INPUTS = (
+    Column(
+        "matters",
+        "Mattered",
+        meaning="Whether it improved the forecasts by more than luck explains.",
+        brief=True,
+    ),
+    Column(
+        "gain",
+        "Error saved",
+        "+.3%",
+        "The share of squared error that it saved, on bars not yet trained on.",
+        True,
+    ),
+    Column("t", "t", ".1f", "That saving over its margin of error. Below 2, it could be luck."),
+)
+SCREEN = (
+    Column(
+        "skill",
+        "Skill",
+        yes_or_no,
+        "Whether its forecasts beat luck, given how many tickers were tried.",
+        True,
+    ),
+    Column(
+        "p_corrected", "p, corrected", ".3f", "The chance that luck does this well for any of the tickers."
+    ),
+    Column(
+        "p_value", "p alone", ".3f", "The chance that luck does this well, had only this ticker been tried."
+    ),
+    ERROR,
+    Column(
+        "sharpe",
+        "Strategy Sharpe",
+        ".2f",
+        "The Sharpe ratio of the LSTM strategy on this ticker alone.",
+        True,
+    ),
+    Column(
+        "buy_and_hold_sharpe", "Buy-and-hold Sharpe", ".2f", "The Sharpe ratio of simply holding it.", True
+    ),
+    Column("as_of", "Last bar", meaning="Stale means that its prices could not be refreshed."),
+    Column("close", "Close", price, "The price at that bar's close."),
+    Column("expected_return", "Forecast", "+.3%", "The return that is forecast from that close.", True),
+    Column("volatility", "Volatility", ".2%", "The size of a typical move over the same time, up or down."),
+)
+HOLDINGS = (
+    Column("weight", "Weight now", ".1%", "Its share of the account at the last close. Below 0 is short."),
+    Column("shares", "Shares", share_count, "The shares held at the last close."),
+    Column(
+        "order",
+        "Next order",
+        _order,
+        "The shares that it would trade next.",
+    ),
+    Column(
+        "profit",
+        "Profit",
+        lambda value: money(value, "+"),
+        "The money made on it in the whole run, after costs.",
+    ),
+    Column("trades", "Trades", ".0f", "How many times the account entered it."),
+)
+TRADES = (
+    Column("ticker", "Ticker"),
+    Column("side", "Side"),
+    Column("entry_price", "Average entry", price, "The average price of the orders that built the position."),
+    Column("exit_date", "Left", lambda date: "still open" if pd.isna(date) else moment(date)),
+    Column(
+        "exit_price", "Average exit", _or_blank(price), "The average price of the orders that reduced it."
+    ),
+    Column("bars", "Bars held", ".0f"),
+    Column(
+        "profit",
+        "Profit",
+        lambda value: money(value, "+"),
+        "The money made after costs, or so far if it is open.",
+    ),
+    Column(
+        "return", "Return", "+.1%", "That profit, over the largest value that an order left in the position."
+    ),
+)
+ORDERS = (
+    Column("ticker", "Ticker"),
+    Column("size", "Shares", _order),
+    Column("price", "Price", price, "The price that it got, after slippage."),
+    Column("cost", "Cost", money, "Its commission, fees and slippage."),
+    Column("position", "Shares held after", share_count),
 )
 
-_VOLATILITY_LABELS = {"garch": "GJR-GARCH", "ewma": "EWMA"}
+ROWS = {
+    "lstm_raw": "The LSTM's own forecast, before it is pulled towards the long-run average (untempered).",
+    "naive": "It forecasts that the price will not change (no-change).",
+    "drift": "It adds the average return so far to the last close (drift).",
+    "sma": "It forecasts the simple moving average of recent closes.",
+    "ema": "It forecasts the exponential moving average, which counts the latest closes most.",
+    "garch": "The standard statistical model of volatility.",
+    "ewma": "A moving average of recent moves, which counts the latest most.",
+    "raw_sign": "It buys whenever the LSTM alone expects a rise, with no regard to trust, risk or costs.",
+    "no_network": "The same system with the LSTM taken out. The LSTM gets credit only for the difference.",
+    "sma_cross": "It holds while a fast simple moving average of the price is above a slow one.",
+    "ema_cross": "The same with exponential moving averages.",
+    "buy_and_hold": "It buys on the first day, and never sells.",
+    "equal_weight": "It holds every ticker in equal shares, and rebalances as they move apart.",
+    BENCHMARK: "The benchmark, bought on the first day and held.",
+}
 SPAN_LABELS = {"train": "Train (in-sample)", "validation": "Validation", "test": "Test"}
-NOT_SKILL = (
-    "Beating SMA or EMA on price error, or a high R² on prices, is not skill: repeating the last close does "
-    "both. Compare with no-change."
-)
+VOLATILITY_LABELS = {"garch": "GJR-GARCH", "ewma": "EWMA"}
 
 
-def volatility_label(name: str) -> str:
-    return _VOLATILITY_LABELS.get(name) or label(name)
+def standings(run: Run, scores: Scores) -> Table:
+    """The few figures for the first screen. A run of less than a year has no yearly rate."""
+    keys = ("lstm", CUSTOM, run.held, BENCHMARK, "sma_cross", "ema_cross")
+    yearly = (run.market.dates[-1] - run.market.opens).days >= 365
+    rows = scores.strategies.loc[[key for key in keys if key in run.ledgers]]
+    return tabulate(rows, "", (RETURN, *[CAGR] * yearly, SHARPE, FALL), run.label)
 
 
-def score_tables(run: Run, scores: Scores) -> dict[str, Table]:
-    """`forecast`, `volatility`, `strategies`, and `spans` if the run has them."""
-    periods = {"sma": f" ({run.settings.sma_window})", "ema": f" (decay {run.settings.ema_decay:g})"}
-    models = scores.forecast if run.settings.temper else scores.forecast.drop("lstm_raw")
-    tables = {
-        "forecast": tabulate(models, FORECAST, lambda name: label(name) + periods.get(name, "")),
-        "volatility": tabulate(scores.volatility, VOLATILITY, volatility_label),
-        "strategies": tabulate(scores.strategies, STRATEGIES, run.label),
-    }
-    if scores.spans is not None:
-        tables["spans"] = tabulate(scores.spans, SPANS, SPAN_LABELS.__getitem__)
-    return tables
+def strategies(run: Run, scores: Scores) -> Table:
+    rows = scores.strategies
+    intervals = list(zip(rows["sharpe_low"], rows["sharpe_high"], strict=True))
+    return tabulate(rows.assign(interval=intervals), "Strategy", STRATEGIES, run.label)
 
 
-def captions(run: Run, scores: Scores) -> dict[str, str]:
-    """A line each on the `data`, the `forecast` and `strategies` tables, and the `next` forecast."""
-    bars, settings, traded = run.bars, run.settings, run.ledgers["lstm"].returns.index
-    scored, last = bars.index[run.first_scored + settings.horizon :], run.forecasts.lines.iloc[-1]
-    ahead = "the next close" if settings.horizon == 1 else f"the close {settings.horizon} bars ahead"
-    close, forecast, lower, upper = (
-        amount(price, 5) for price in (bars["close"].iloc[-1], *last[["forecast", "lower", "upper"]])
+def yearly_returns(run: Run, scores: Scores) -> Table:
+    return tabulate(
+        scores.yearly_returns[::-1], "Year", [Column(key, run.label(key), "+.1%") for key in run.ledgers]
     )
-    trust = f"trust in the network {number(last['trust'])}" if settings.temper else "untempered"
-    return {
-        "data": f"{counted(len(bars), wording.bar(settings.interval))}, {_span(bars.index)}",
-        "forecast": f"{counted(len(scored), 'out-of-sample forecast')} of {ahead}, {_span(scored)}.",
-        "strategies": (
-            f"{_span(traded)}, from {amount(settings.cash)} in cash. Costs are {wording.costs(settings)}. "
-            f"Orders fill {wording.fills(settings, bars['open'].notna().any())}."
-        ),
-        "next": (
-            f"From {close} on {moment(bars.index[-1])}, the forecast of {ahead} is {forecast} "
-            f"({number(math.expm1(last['expected_return']), '+.2%')}), with a 90% band of {lower} to "
-            f"{upper}. Chance of a rise {number(last['prob_up'], '.0%')}, volatility "
-            f"{number(last['volatility'], '.2%')}, {trust}."
-        ),
-    }
 
 
-def rejections(scores: pd.DataFrame, label: Callable[[str], str]) -> str:
-    """A sentence on the orders that the broker rejected, or nothing."""
-    counts = [f"{n:,} for {label(name)}" for name, n in scores["rejected_orders"].items() if n]
-    return f"The broker rejected orders: {', '.join(counts)}." if counts else ""
+def trades(run: Run, ledger: Ledger) -> Table:
+    """The latest first."""
+    rows = ledger.trades.tail(MOST_TRADES)[::-1].set_index("entry_date")
+    return tabulate(rows if run.portfolio else rows.drop(columns="ticker"), "Entered", TRADES, moment)
 
 
-def _span(dates: pd.DatetimeIndex) -> str:
-    return f"{moment(dates[0])} to {moment(dates[-1])}"
+def orders(run: Run, ledger: Ledger) -> Table:
+    """Those that filled, the latest first."""
+    rows = ledger.fills.tail(MOST_ORDERS)[::-1].set_index("date")
+    rows = rows.assign(cost=rows["commission"] + rows["slippage"])
+    return tabulate(rows if run.portfolio else rows.drop(columns="ticker"), "Filled", ORDERS, moment)
+
+
+def holdings(ledger: Ledger, pages: Mapping[str, str]) -> Table:
+    """Every ticker that the account has held or would order, the largest holding first."""
+    rows = pd.DataFrame(
+        {
+            "weight": ledger.weights.iloc[-1],
+            "shares": ledger.holdings,
+            "order": ledger.pending.groupby("ticker")["size"].sum(),
+            "profit": ledger.profits,
+            "trades": ledger.trades["ticker"].value_counts(),
+        }
+    ).dropna(subset=["order", "trades"], how="all")
+    rows = rows.fillna({"trades": 0}).sort_values(["weight", "profit"], key=abs, ascending=False)
+    return tabulate(rows, "Ticker", HOLDINGS, link=pages.get)
+
+
+def forecasts(run: Run, scores: Scores) -> Table:
+    """The errors of one ticker's models, or how well each ranked many."""
+    rows = scores.ranking.scores if run.portfolio else scores.forecast
+    periods = {"sma": f" ({run.settings.sma_window})", "ema": f" (decay {run.settings.ema_decay:g})"}
+    return tabulate(
+        rows if run.settings.temper else rows.drop("lstm_raw"),
+        "Model",
+        RANKING if run.portfolio else FORECAST,
+        lambda key: run.label(key) + periods.get(key, ""),
+    )
+
+
+def spans(scores: Scores) -> Table | None:
+    return None if scores.spans is None else tabulate(scores.spans, "Span", SPANS, SPAN_LABELS.__getitem__)
+
+
+def volatility(run: Run, scores: Scores) -> Table:
+    return tabulate(
+        scores.volatility, "Model", VOLATILITY, lambda key: VOLATILITY_LABELS.get(key) or run.label(key)
+    )
+
+
+def yearly_skill(run: Run, scores: Scores) -> Table:
+    rows = scores.yearly_skill
+    if served := [
+        one.vintages.dropna()
+        for one in run.models["lstm"].values()
+        if getattr(one, "vintages", None) is not None
+    ]:
+        vintages = pd.concat(served)
+        rows = rows.assign(vintage=vintages.groupby(pd.DatetimeIndex(vintages.index).year).max())
+    return tabulate(
+        rows[::-1].dropna(axis=1, how="all"), "Year", (COUNT, ERROR, CORRELATION, RANK, FROM_OPEN, VINTAGE)
+    )
+
+
+def inputs(run: Run) -> Table | None:
+    """The extra inputs, with the mean of their figures over the tickers."""
+    frames = [
+        one.importance for one in run.models["lstm"].values() if getattr(one, "importance", None) is not None
+    ]
+    if not frames:
+        return None
+    rows = pd.concat(frames).astype(float).groupby(level=0, sort=False).mean()
+    words = [
+        yes_or_no(share) if share in (0, 1) else f"for {share:.0%} of tickers" for share in rows["matters"]
+    ]
+    return tabulate(rows.assign(matters=words), "Input", INPUTS)
+
+
+def screen(rows: pd.DataFrame, pages: Mapping[str, str]) -> Table:
+    """The tickers that ran, without the columns that need their own accounts if they had none."""
+    rows = rows[rows["status"] != "failed"].dropna(axis=1, how="all")
+    as_of = rows["as_of"].mask(rows["status"] == "stale", rows["as_of"] + " (stale)")
+    return tabulate(rows.assign(as_of=as_of), "Ticker", SCREEN, link=pages.get)

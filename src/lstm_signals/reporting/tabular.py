@@ -45,9 +45,14 @@ class Table(NamedTuple):
     rows: list[Row]
 
     def brief(self) -> Table:
+        """Only the columns that fit a terminal."""
         kept = [place for place, column in enumerate(self.columns) if column.brief]
         rows = [row._replace(cells=[row.cells[place] for place in kept]) for row in self.rows]
         return Table(self.corner, [self.columns[place] for place in kept], rows)
+
+
+def yes_or_no(value: Any) -> str:
+    return "yes" if value else "no"
 
 
 def tabulate(

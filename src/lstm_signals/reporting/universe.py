@@ -7,14 +7,16 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from ..prices import folder_name
 from ..trading.market import Pool
 from . import folder as run_folder
-from . import overview
 
-BARS_FILE = "bars.parquet"
-FILES = ("screen.csv", "returns.csv", "fills.csv", "summary.json", "settings.toml", BARS_FILE)
+SHARE_CHARTS_ABOVE = 10
+"""With more tickers than this, their pages share one copy of the 5 MB chart library."""
+LIBRARY = "plotly.min.js"
+FILES = ("summary.json", "settings.toml", "bars.parquet", "screen.csv", *run_folder.ACCOUNT_FILES)
 
 
 class TickerFolders:
@@ -37,14 +39,14 @@ class TickerFolders:
         """Leaves `files` empty."""
         if files:
             self.tickers.append(ticker)
-            (folder := self._root / overview.ticker_folder(ticker)).mkdir()
+            (folder := self._root / ticker_folder(ticker)).mkdir()
         while files:
             name, content = files.popitem()
             (folder / name).write_bytes(content)
 
     def save(self, folder: run_folder.Place, replaced: Mapping[str, bytes]) -> None:
         """In place of those of the run that is in `folder` now. Each also gets the `replaced` files."""
-        names = {overview.ticker_folder(ticker) for ticker in self.tickers}
+        names = {ticker_folder(ticker) for ticker in self.tickers}
         for name in _earlier_folders(folder) - names:
             run_folder.remove(Path(folder, name))
         for name in sorted(names):
@@ -52,11 +54,17 @@ class TickerFolders:
             run_folder.write(Path(folder, name), {**files, **replaced})
 
 
+def ticker_folder(ticker: str) -> str:
+    """Never the name of one of the files beside it."""
+    taken = PurePath(ticker).suffix.lower() in (".html", ".csv", ".json", ".toml", ".js", ".parquet")
+    return folder_name(f"{ticker}/" if taken else ticker)
+
+
 def check(folder: run_folder.Place, tickers: Iterable[str]) -> None:
     """Refuse a place where a run of these tickers could not be saved."""
     run_folder.check(folder, (*FILES, *run_folder.PAGES))
     for ticker in tickers:
-        run_folder.check(Path(folder, overview.ticker_folder(ticker)))
+        run_folder.check(Path(folder, ticker_folder(ticker)))
 
 
 def _earlier_folders(folder: run_folder.Place) -> set[str]:
@@ -64,4 +72,4 @@ def _earlier_folders(folder: run_folder.Place) -> set[str]:
         tickers = json.loads(Path(folder, "summary.json").read_bytes())["tickers"]
     except (OSError, ValueError, KeyError):
         return set()
-    return {overview.ticker_folder(ticker) for ticker in tickers}
+    return {ticker_folder(ticker) for ticker in tickers}

@@ -14,9 +14,8 @@ from ..forecasting.engine import Progress
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
-from ..reporting.overview import SHARE_CHARTS_ABOVE
 from ..reporting.result import Result, refuse_unknown_tearsheets
-from ..reporting.universe import TickerFolders
+from ..reporting.universe import SHARE_CHARTS_ABOVE, TickerFolders
 from ..settings import Settings, SettingsLike, as_settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import TIMING_ONLY

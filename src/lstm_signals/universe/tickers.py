@@ -13,7 +13,6 @@ import pandas as pd
 from ..evaluation.screen import screen_row
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast
-from ..reporting.overview import with_shared_charts
 from ..reporting.result import Result
 from ..settings import Settings
 from ..study import trade_forecasts
@@ -69,7 +68,5 @@ def run_ticker(
     )
     name = bars.attrs["name"]
     result = Result(trade_forecasts({name: bars}, {"lstm": {name: replace(forecasts, settings=own)}}, custom))
-    files = result.files(tearsheet=settings.ticker_tearsheets)
-    if share_charts and settings.html:
-        files["report.html"] = with_shared_charts(files["report.html"])
+    files = result.files(settings.ticker_tearsheets, under_overview=True, share_charts=share_charts)
     return TickerRun(forecasts, screen_row(bars, forecasts, result.scores), files)

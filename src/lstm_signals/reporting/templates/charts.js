@@ -28,7 +28,7 @@ function logTicks(low, high) {
   const run = (from, to) => Array.from({ length: to - from + 1 }, (_, place) => from + place);
   const round = (from, to, steps) => run(Math.floor(from), Math.ceil(to)).flatMap((power) => steps.map((step) => step * 10 ** power));
   if (high - low > 1) return round(low, high, high - low > 3 ? [1] : [1, 2, 5]);
-  const least = (10 ** high - 10 ** low) / 8;
+  const least = (10 ** high - 10 ** low) / 9;
   const step = round(Math.log10(least), Math.log10(least), [1, 2, 5]).find((one) => one >= least);
   return run(Math.ceil(10 ** low / step), Math.floor(10 ** high / step)).map((count) => count * step);
 }
@@ -40,6 +40,7 @@ function fitted(data, layout, [from, to]) {
     const axis = layout[name];
     const traces = data.filter((trace) => (trace.yaxis ?? "y") === id && trace.visible === true);
     if (!axis || traces.some((trace) => trace.stackgroup)) continue;
+    if (axis.dtick) continue; // it has a scale of its own
     let [low, high] = axis.rangemode === "tozero" ? [0, 0] : [Infinity, -Infinity];
     for (const { y, times } of traces) {
       y.forEach((value, place) => {
@@ -51,8 +52,11 @@ function fitted(data, layout, [from, to]) {
     if (low > high) continue;
     const margin = (high - low || Math.abs(high) / 10 || 1) / 16;
     changes[`${name}.range`] = [low - margin, high + margin];
-    changes[`${name}.tickvals`] = axis.type === "log" ? logTicks(low - margin, high + margin) : null;
-    changes[`${name}.tickmode`] = axis.type === "log" ? "array" : "auto";
+    const ticks = axis.type === "log" ? logTicks(low - margin, high + margin) : null;
+    const form = { maximumSignificantDigits: 6, notation: axis.tickformat === "~s" ? "compact" : "standard" };
+    changes[`${name}.tickmode`] = ticks ? "array" : "auto";
+    changes[`${name}.tickvals`] = ticks;
+    changes[`${name}.ticktext`] = ticks && ticks.map((tick) => tick.toLocaleString("en", form));
   }
   return changes;
 }
@@ -68,7 +72,7 @@ function addCheckboxes(plot, row, refit) {
   }
   if (plot.layout.yaxis.type !== "log") return;
   const title = plot.layout.yaxis.title.text.replace(LOG, "");
-  checkbox(row, "Log scale", true, "", (on) => {
+  checkbox(row, "Log scale", true, "var(--ink)", (on) => {
     const axis = { "yaxis.type": on ? "log" : "linear", "yaxis.title.text": title + (on ? LOG : "") };
     Plotly.relayout(plot, axis).then(refit);
   });

@@ -1,0 +1,175 @@
+"""A run in whole sentences, for the page and the terminal: what it holds, and what comes next."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from ..evaluation import wording
+from ..evaluation.run import CUSTOM, Run
+from ..evaluation.wording import amount, counted, legible, moment, number
+from ..trading.costs import YEAR
+from ..trading.ledger import Ledger
+
+MOST_NAMED = 5
+
+
+class Position(NamedTuple):
+    """One account after the last bar."""
+
+    whose: str
+    held: str
+    orders: str
+    detail: str
+
+
+def positions(run: Run) -> list[Position]:
+    """The LSTM strategy's, and that of the user's strategy."""
+    whose = {
+        "lstm": "The portfolio" if run.portfolio else "The strategy",
+        CUSTOM: f"Your strategy {run.label(CUSTOM)}",
+    }
+    describe = _many if run.portfolio else _one
+    return [Position(whose[key], *describe(run, run.ledgers[key])) for key in whose if key in run.ledgers]
+
+
+def share_count(shares: float) -> str:
+    """Whole if it is whole, and otherwise to four digits."""
+    return number(shares, ".0f") if float(shares).is_integer() else amount(shares)
+
+
+def money(value: float, sign: str = "") -> str:
+    return number(value, f"{sign}.{2 if 0 < abs(value) < 100 else 0}f")
+
+
+def price(value: float) -> str:
+    return amount(value, 5)
+
+
+def span(dates: pd.DatetimeIndex) -> str:
+    return f"{moment(dates[0])} to {moment(dates[-1])}"
+
+
+def bars(run: Run) -> str:
+    return f"{counted(len(run.market.dates), wording.bar(run.settings.interval))}, {span(run.market.dates)}"
+
+
+def ahead(run: Run) -> str:
+    return "the next close" if run.settings.horizon == 1 else f"the close {run.settings.horizon} bars ahead"
+
+
+def scored(run: Run) -> str:
+    """Which forecasts of one ticker are scored."""
+    dates = run.bars.index[run.first_scored + run.settings.horizon :]
+    return (
+        f"{counted(len(dates), 'forecast')} of {ahead(run)}, {span(dates)}, each made from earlier bars only."
+    )
+
+
+def terms(run: Run) -> str:
+    """The dates, the cash, the costs and the fills of every account."""
+    spread = (
+        " Where earlier bars show a wider spread between bid and ask, that is paid." * run.settings.spread
+    )
+    return (
+        f"{span(run.market.scored)}, from {amount(run.settings.cash)} in cash. Costs are {run.market.costs}, "
+        f"and 1 bp is 0.01%.{spread} Orders fill {wording.fills(run.settings, _has_opens(run))}."
+    )
+
+
+def forecast(run: Run) -> str:
+    """One ticker's, from its last bar."""
+    last = run.forecasts.lines.iloc[-1]
+    return (
+        f"From {price(run.bars['close'].iloc[-1])}, the forecast of {ahead(run)} is "
+        f"{price(last['forecast'])} ({number(math.expm1(last['expected_return']), '+.2%')}), with a "
+        f"{number(last['prob_up'], '.0%')} chance of a rise. Nine times in ten it should land between "
+        f"{price(last['lower'])} and {price(last['upper'])}."
+    )
+
+
+def vintage(run: Run) -> str:
+    """The pretrained networks behind the latest forecasts, and their age."""
+    served = [
+        one.vintages.iloc[-1]
+        for one in run.models["lstm"].values()
+        if getattr(one, "vintages", None) is not None
+    ]
+    if math.isnan(year := pd.Series(served, dtype=float).max()):
+        return "No pretrained networks had a part in the latest forecast."
+    cutoff = pd.Timestamp(int(year), 1, 1)
+    years = (run.market.dates[-1] - cutoff).days / YEAR
+    age = f"{years:.1f} years" if years >= 1 else counted(round(12 * years), "month")
+    return (
+        f"The pretrained networks in use are the {year:.0f} vintage. They learned from other tickers' bars "
+        f"before {moment(cutoff)}, so at the last bar they were {age} old."
+    )
+
+
+def _one(run: Run, ledger: Ledger) -> tuple[str, str, str]:
+    weight, shares, name = ledger.weights.iat[-1, 0], ledger.holdings.iloc[0], legible(run.market.tickers[0])
+    orders = [_order(order) for order in ledger.pending.head(MOST_NAMED).itertuples()]
+    text = f"{_when(run)} it would {_listed(orders, len(ledger.pending)) if orders else 'place no order'}."
+    if not shares:
+        return "In cash", text, f"The account {_account(ledger)}"
+    detail = f"The position is {share_count(abs(shares))} shares. The account {_account(ledger)}"
+    return f"{_side(weight)} {name}", text, detail
+
+
+def _many(run: Run, ledger: Ledger) -> tuple[str, str, str]:
+    weights, pending = ledger.weights.iloc[-1], ledger.pending
+    weights = weights[weights != 0].sort_values(key=abs, ascending=False, kind="stable")
+    sides = (weights[weights > 0], weights[weights < 0])
+    held = [f"{_side(some.sum())} in {counted(len(some), 'ticker')}" for some in sides if len(some)]
+    orders = [
+        f"{verb} {_listed([legible(name) for name in names[:MOST_NAMED]], len(names))}"
+        for verb, side in (("buy", pending["size"] > 0), ("sell", pending["size"] < 0))
+        if len(names := pending.loc[side, "ticker"].unique())
+    ]
+    largest = [
+        f"{legible(name)} ({number(weight, '.1%')})" for name, weight in weights.head(MOST_NAMED).items()
+    ]
+    detail = (
+        f"Its largest holding{' is' if len(largest) == 1 else 's are'} {_listed(largest)}. "
+        if largest
+        else ""
+    )
+    text = f"{_when(run)} it would {', and '.join(orders) or 'place no order'}."
+    return ", ".join(held) or "In cash", text, f"{detail}The account {_account(ledger)}"
+
+
+def _side(weight: float) -> str:
+    return (
+        f"{number(abs(weight), '.0%' if abs(weight) >= 0.01 else '.2%')} {'short' if weight < 0 else 'long'}"
+    )
+
+
+def _order(order: NamedTuple) -> str:
+    size, kind, limit, weight = (getattr(order, name) for name in ("size", "kind", "limit", "weight"))
+    text = f"{'buy' if size > 0 else 'sell'} {share_count(abs(size))} shares"
+    if kind != "Market":
+        return f"{text} on a {kind} order" + f" at {price(limit)}" * math.isfinite(limit)
+    return text if math.isnan(weight) else f"{text}, to be {_side(weight) if weight else 'in cash'}"
+
+
+def _account(ledger: Ledger) -> str:
+    return f"went from {money(ledger.cash)} to {money(ledger.equity.iloc[-1])}."
+
+
+def _when(run: Run) -> str:
+    if run.settings.fill == "close":
+        return "At this close"
+    return "At the next open" if _has_opens(run) else "At the next close"
+
+
+def _has_opens(run: Run) -> bool:
+    return any(bars["open"].notna().any() for bars in run.market.pool.values())
+
+
+def _listed(items: Sequence[str], count: int = 0) -> str:
+    """The first `items` of `count`."""
+    *most, last = [*items, f"{count - len(items):,} more"] if count > len(items) else items
+    return f"{', '.join(most)} and {last}" if most else last

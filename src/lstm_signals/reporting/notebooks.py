@@ -1,0 +1,58 @@
+"""A chart outside the page: as a plotly figure, or as a picture that needs no scripts."""
+
+from __future__ import annotations
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..evaluation.wording import moment
+from .figures import Chart
+
+
+def as_figure(chart: Chart) -> Any:
+    """With plotly's own legend and zoom in place of the page's controls."""
+    from plotly.graph_objects import Figure  # slow to import, and only this needs it
+
+    figure = Figure(
+        [{"x": chart.figure["x"]} | trace for trace in chart.figure["data"]], chart.figure["layout"]
+    )
+    figure.update_layout(
+        template="none", title={"text": chart.title, "x": 0, "y": 0.98}, margin_t=80, height=520
+    )
+    return figure.update_yaxes(fixedrange=False)
+
+
+def still(chart: Chart) -> dict[str, Any]:
+    """The lines of a chart's upper panel, as points in a box of 1,000 by 290."""
+    x, log = pd.to_datetime(chart.figure["x"]), chart.figure["layout"]["yaxis"].get("type") == "log"
+    traces = [trace for trace in chart.figure["data"] if trace["visible"] is True and "yaxis" not in trace]
+    rows = np.unique(np.linspace(0, len(x) - 1, 1000).round().astype(int))
+    low, high = np.min([trace["y"] for trace in traces]), np.max([trace["y"] for trace in traces])
+    scale, steps = (np.log, np.geomspace) if log else (np.asarray, np.linspace)
+    digits = 2 + int(np.log10(high / (high - low))) if high > low else 3
+
+    def heights(amounts: Any) -> np.ndarray:
+        return np.interp(scale(amounts), scale([low, high]), [290, 0]).round(1)
+
+    def places(dates: pd.DatetimeIndex) -> np.ndarray:
+        return (1000 * x.searchsorted(dates) / max(1, len(x) - 1)).round(1)
+
+    levels = [float(f"{level:.{digits}g}") for level in steps(low, high, 11)[1::2]]
+    dates = x[np.linspace(0, len(x) - 1, 5).astype(int)]
+    lines = [
+        {
+            "name": html.unescape(trace["name"]),
+            "colour": trace["line"]["color"],
+            "points": " ".join(map("{},{}".format, places(x[rows]), heights(trace["y"][rows]))),
+        }
+        for trace in traces
+    ]
+    return {
+        "log": log,
+        "lines": lines,
+        "levels": list(zip(heights(levels), (f"{level:,.10g}" for level in levels), strict=True)),
+        "dates": list(zip(places(dates), map(moment, dates), strict=True)),
+    }

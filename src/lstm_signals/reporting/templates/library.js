@@ -1,1 +1,0 @@
-{{ plotly_script() }}
