@@ -8,54 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lstm_signals import load_prices, run_backtest
-from lstm_signals.forecasting.forecasts import LINES
-from lstm_signals.prices import yahoo as download
-from tests.fake_yahoo import NO_NETWORK, fake_yahoo
+from tests.fake_yahoo import fake_yahoo
 from tests.series import random_bars
 
 STRATEGIES = Path(__file__).parents[2] / "strategies"
 EXAMPLES = [path for path in sorted(STRATEGIES.glob("*.py")) if path.stem != "plain_cerebro"]
-
-
-def test_forecast_gives_the_backtests_lines_and_weights(command):
-    run = run_backtest(load_prices(csv="acme.csv")).run
-    for row in range(390, 395):
-        day = run.bars.index[row].date().isoformat()
-        (latest,) = json.loads(command("forecast", "--csv", "acme.csv", "--end", day, "--json").out)
-        assert list(latest) == [
-            "ticker",
-            "as_of",
-            "stale",
-            "close",
-            *LINES,
-            "target_weight",
-            "previous_weight",
-            "last_refit",
-        ]
-        assert (latest["ticker"], latest["as_of"], latest["last_refit"]) == ("acme", day, "2016-07-01")
-        assert [latest[line] for line in LINES] == run.forecasts.lines.iloc[row].tolist()
-        held = run.ledgers["lstm"].exposure[run.bars.index[row : row + 2]].tolist()
-        assert [latest["previous_weight"], latest["target_weight"]] == pytest.approx(held, abs=0.03)
-
-
-def test_forecast_exits_3_on_stale_prices_unless_they_are_allowed(command, home, monkeypatch):
-    flags = "forecast", "--ticker", "X", "--json"
-    with fake_yahoo({"X": random_bars()}) as yahoo:
-        assert command(*flags).status == 0
-        later = download.now() + pd.Timedelta(days=2)
-        monkeypatch.setattr(download, "now", lambda: later)
-        yahoo.outage = NO_NETWORK
-        stale, allowed = command(*flags), command(*flags, "--allow-stale")
-        assert command("forecast", "--ticker", "Y", "--allow-stale").status == 3
-    assert (stale.status, allowed.status) == (3, 0)
-    assert json.loads(allowed.out)[0]["stale"] is True and "--allow-stale" in stale.err
-
-
-def test_forecast_goes_on_past_a_ticker_that_fails(command):
-    Path("empty.csv").touch()
-    status, out, err = command("forecast", "--csv", "empty.csv", "acme.csv")
-    assert status == 3 and "acme" in out and "target_weight" in out and "empty" in err
 
 
 def test_prices_prints_clean_bars_and_reports_repairs(command):

@@ -1,51 +1,88 @@
-"""`lstm-signals forecast`: the latest forecast, for a job that runs each evening."""
+"""`lstm-signals forecast`: the backtest's last decision, for a job that runs each evening."""
 
 from __future__ import annotations
 
 import argparse
 import contextlib
-import json
+import math
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import pandas as pd
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
 
-from ..errors import DownloadError
+from ..errors import DownloadError, InputError
+from ..evaluation.wording import counted, legible
+from ..evening import log
+from ..evening.decision import decide
+from ..evening.freshness import stale_prices
+from ..evening.holdings import Holdings, read_shares
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import settings_in_force
 from ..prices import sources
-from ..settings import Settings
-from ..trading.simulation import run_account
+from ..reporting.records import as_json
+from ..settings import Settings, as_settings
+from ..settings.scopes import EVERYTHING, refuse_unused
+from ..settings.universe import MANY_ONLY
+from ..trading.user_strategy import user_strategy
 from ..universe.pool import Failures, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
 from ..workers import Workers, open_workers
-from .progress import progress_bar, report_failures
+from .progress import progress_bar, report_failures, say
+from .terminal import as_text, print_paragraph
+
+_ORDER_KEYS = ("shares", "order", "order_cost", "standing_orders")
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    loaders, rows = sources(settings), []
-    pool, errors = load_pool(loaders, settings)
-    if len(loaders) == 1 and not any(isinstance(error, DownloadError) for error in errors.values()):
-        refuse_if_none(pool, errors)
-    if pool:
-        found, untrained = _forecast(pool, settings)
-        errors |= untrained
-        shares = _portfolio_weights(pool, found) if found and len(loaders) > 1 else {}
-        rows = [latest(pool[name], found[name]) | shares.get(name, {}) for name in loaders if name in found]
-    failures = {name: str(errors[name]) for name in loaders if name in errors} | {
-        str(row["ticker"]): f"no fresh prices; these end on {row['as_of']}. --allow-stale accepts them."
-        for row in rows
-        if row["stale"] and not options.allow_stale
-    }
+    loaders, custom = sources(settings), user_strategy(None, settings, vars(options))
+    unused = {"ticker_reports", "ticker_tearsheets", *(MANY_ONLY if len(loaders) == 1 else ())}
+    refuse_unused(vars(options), EVERYTHING - unused, f"A forecast of {counted(len(loaders), 'ticker')}")
+    if options.holdings:
+        settings = settings.replace(cash=as_settings(options.config).cash)
+    holdings = _holdings(settings, options, loaders)
+    pool, found, errors = load_and_forecast(loaders, settings)
+    failures = {name: str(errors[name]) for name in loaders if name in errors}
+    stale = stale_prices({name: pool[name] for name in found}, settings) if found else {}
+    for name, reason in stale.items():
+        if not options.allow_stale and (holdings or pool[name].attrs["stale"]):
+            failures[name] = f"{reason} --allow-stale accepts them."
+        else:
+            say(legible(f"Warning: {name}: {reason}"))
+    # The other tickers' weights would make up for one that is missing. One that is too new has none anyway.
+    if holdings and any(name not in pool or name in {*stale, *holdings.shares.index} for name in failures):
+        say("No orders are given, because of the errors below.")
+        holdings = None
+
+    decided = decide(pool, found, len(loaders) > 1, custom, holdings) if found else {}
+    rows = [
+        {"ticker": name, "as_of": None, "stale": name in stale} | decided[name]
+        for name in (decided if holdings else loaders)
+        if name in decided
+    ]
+    if options.log and rows:
+        added = log.append(options.log, rows, settings, str(next(iter(found.values())).settings.interval))
+        say(legible(f"Added {counted(added, 'row')} to {options.log}."))
     if options.json:
-        print(json.dumps(rows, indent=2))
+        print(as_json(rows).decode(), end="")
     elif rows:
-        _print_table(rows)
+        _print_forecasts(Console(), rows)
+        _print_orders(Console(), rows)
     return report_failures(failures)
 
 
-def _forecast(pool: dict[str, pd.DataFrame], settings: Settings) -> tuple[dict[str, Forecasts], Failures]:
+def load_and_forecast(
+    loaders: Mapping[str, Any], settings: Settings
+) -> tuple[dict[str, pd.DataFrame], dict[str, Forecasts], Failures]:
+    """The bars that loaded, the forecasts of those that are long enough, and why the rest have none."""
+    pool, errors = load_pool(loaders, settings)
+    if len(loaders) == 1 and not any(isinstance(error, DownloadError) for error in errors.values()):
+        refuse_if_none(pool, errors)
+    if not pool:
+        return pool, {}, errors
+    for name, bars in pool.items():
+        for repair in bars.attrs["repairs"]:
+            say(legible(f"{name}: {repair}"))
     separate = len(pool) > 1 and not settings.pooled
     if separate:
         refuse_unpooled_model(settings)
@@ -53,47 +90,68 @@ def _forecast(pool: dict[str, pd.DataFrame], settings: Settings) -> tuple[dict[s
         open_workers(settings, len(pool)) if separate else contextlib.nullcontext(Workers()) as workers,
         progress_bar("Training", None if separate else settings.epochs) as progress,
     ):
-        return forecast_tickers(pool, settings_in_force(pool, settings), workers, progress)
+        found, untrained = forecast_tickers(pool, settings_in_force(pool, settings), workers, progress)
+    return pool, found, errors | untrained
 
 
-def _portfolio_weights(
-    pool: dict[str, pd.DataFrame], found: dict[str, Forecasts]
-) -> dict[str, dict[str, float]]:
-    weights = run_account({name: pool[name] for name in found}, found, True).targets.iloc[-1]
-    return {name: {"portfolio_weight": weight} for name, weight in weights.to_dict().items()}
+def _holdings(settings: Settings, options: argparse.Namespace, tickers: Collection[str]) -> Holdings | None:
+    if not options.holdings:
+        return None
+    try:
+        cash = float(options.cash)
+    except (AttributeError, ValueError):
+        cash = math.nan
+    if not math.isfinite(cash):
+        raise InputError("--holdings needs the account's cash on the command line, as in --cash 2500.50.")
+    if settings.strategy and len(tickers) > 1 and not settings.pooled:
+        raise InputError(
+            "--strategy trades each ticker in an account of its own. For one account, add --pooled."
+        )
+    return Holdings(read_shares(options.holdings, tickers, settings), cash)
 
 
-def latest(bars: pd.DataFrame, forecasts: Forecasts) -> dict[str, Any]:
-    """The last bar's lines, and the weights that the backtest decides on at that bar and the one before."""
-    lines = forecasts.lines
-    weights = run_account({"": bars}, {"": forecasts}, False).targets[""].reindex(bars.index, fill_value=0.0)
-    as_of, last_refit = (
-        (moment.date() if bars.index.is_normalized else moment).isoformat()
-        for moment in (bars.index[-1], forecasts.refits.index[-1])
-    )
-    return {
-        "ticker": bars.attrs["name"],
-        "as_of": as_of,
-        "stale": bars.attrs["stale"],
-        "close": bars["close"].iloc[-1].item(),
-        **lines.iloc[-1].to_dict(),
-        "target_weight": weights.iloc[-1].item(),
-        "previous_weight": weights.iloc[-2].item(),
-        "last_refit": last_refit,
-    }
-
-
-def _print_table(rows: list[dict[str, Any]]) -> None:
+def _print_forecasts(console: Console, rows: list[dict[str, Any]]) -> None:
     """A column per ticker, and as many tables as the terminal's width calls for."""
-    console = Console()
-    abreast = max(1, (console.width - 17) // 21)
+    keys = [key for key in rows[0] if key not in _ORDER_KEYS]
+    abreast = max(1, (console.width - max(map(len, keys))) // 21)
     for first in range(0, len(rows), abreast):
         table = Table(box=None, show_header=False, pad_edge=False)
-        for key in rows[0]:
-            table.add_row(
-                key, *(Text(_shown(key, row[key]), justify="right") for row in rows[first:][:abreast])
-            )
+        for key in keys:
+            cells = [as_text(console, _shown(key, row[key])) for row in rows[first:][:abreast]]
+            for cell in cells:
+                cell.justify = "right"
+            table.add_row(key, *cells)
         console.print(table, "")
+
+
+def _print_orders(console: Console, rows: list[dict[str, Any]]) -> None:
+    lines = [
+        f"{_trade(row['order'])} {row['ticker']} at about {_shown('close', row['close'])}, "
+        f"for {abs(row['order']) * row['close']:,.2f} and costs of {row['order_cost']:,.2f}"
+        for row in rows
+        if row.get("order")
+    ]
+    if "order" in rows[0]:
+        what = (
+            "At the next open, in this order:"
+            if lines
+            else "None. The account is close enough to its target."
+        )
+        print_paragraph(console, "Orders.", what)
+    for row in rows:
+        for order in row.get("standing_orders", ()):
+            size = (
+                f"{_trade(order['order'])} {row['ticker']}"
+                if "order" in order
+                else f"{order['weight']:+.1%} of equity in {row['ticker']}"
+            )
+            lines.append(f"Keep a {order['kind']} order at {_shown('close', order['price'])}: {size}")
+    for line in lines:
+        console.print(as_text(console, f"  {line}"))
+
+
+def _trade(shares: float) -> str:
+    return f"{'Buy' if shares > 0 else 'Sell'} {abs(shares):,.10g}"
 
 
 def _shown(key: str, value: Any) -> str:

@@ -23,7 +23,7 @@ from .online import OnlineForecast
 from .periods import NOT_YET, SetsOwnPeriod, set_period
 from .sources import FeedJoin, Source, feed_of, preloaded_copy
 
-APPLIED = ENGINE - {"save_model"}
+APPLIED = ENGINE - {"save_model"} | {"stock_splits"}
 
 
 class LSTMForecast(bt.Indicator, SetsOwnPeriod):
@@ -69,7 +69,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     }
 
     def __init__(self, *datas: Any, **changes: Any) -> None:
-        refuse_unused(changes, APPLIED, "LSTMForecast")
+        refuse_unused(changes, APPLIED & ENGINE if self.p.history is None else APPLIED, "LSTMForecast")
         self.feed = feed = feed_of(self.data)
         run: Any = None if feed._filters else getattr(feed.p, "precomputed", None)
         inherits = run and self.p.settings is None
@@ -232,9 +232,8 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     def _history(self) -> Bars | None:
         if self.p.history is None:
             return None
-        times, values = to_arrays(
-            as_bars(self.p.history, Settings(inputs=self.settings.inputs)), self.settings
-        )
+        reading = Settings(inputs=self.settings.inputs, stock_splits=self.settings.stock_splits)
+        times, values = to_arrays(as_bars(self.p.history, reading), self.settings)
         unnamed = 5 + len(self._extras) - values.shape[1]
         return Bars(times, np.pad(values, [(0, 0), (0, unnamed)], constant_values=np.nan))
 
