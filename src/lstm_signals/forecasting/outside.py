@@ -10,7 +10,7 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import InputError
-from ..prices import read_dated_table
+from ..prices import read_dated_table, unadjusted_close
 from ..settings import Settings
 from .forecasts import LINES
 
@@ -18,8 +18,14 @@ Outside: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
 
 RESERVED = (
     *("date", "close", "actual", "target_date", "lstm", "lstm_raw", "naive", "drift", "sma", "ema"),
-    *("raw_sign", "no_network", "sma_cross", "ema_cross", "buy_and_hold", "custom"),
+    *("raw_sign", "no_network", "sma_cross", "ema_cross", "buy_and_hold", "equal_weight", "benchmark"),
+    *("custom", "custom_lstm", "garch", "ewma"),
 )
+
+
+def own_name(name: object) -> str:
+    """The key of a user's model: its name, unless that is one of ours."""
+    return f"your_{name}" if str(name) in (*RESERVED, *LINES) else str(name)
 
 
 def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) -> pd.DataFrame:
@@ -44,11 +50,7 @@ def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) ->
             raise InputError(
                 f"{name!r} has no forecasts on the dates of the bars. Date each by the bar it was made on."
             )
-        ratio = (column / bars["close"]).dropna()
-        if not (np.isfinite(ratio).all() and ratio.min() > 0 and 0.2 < ratio.median() < 5):
-            raise InputError(
-                f"{name!r} does not look like closes of this series. Give prices, adjusted like the bars."
-            )
+        column = _as_closes(name, column, bars, settings.horizon)
         inside = column[column.first_valid_index() : column.last_valid_index()]
         if inside.isna().any() or column.iloc[-settings.horizon - 1 :].isna().all():
             missing = column.loc[inside.index[0] :].isna().idxmax()
@@ -56,6 +58,23 @@ def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) ->
                 f"{name!r} has no forecast made on {missing}. All models are scored on the same bars: fill "
                 "the gap (the close itself means no change), or narrow the run with --start and --end."
             )
-        taken = str(name) in RESERVED or str(name) in LINES
-        columns[f"your_{name}" if taken else str(name)] = column
+        columns[own_name(name)] = column
     return pd.DataFrame(columns, bars.index)
+
+
+def _as_closes(name: str, values: pd.Series, bars: pd.DataFrame, horizon: int) -> pd.Series:
+    """On the scale of the bars, from closes on that scale or on the source's own, or from simple returns."""
+    close = bars["close"]
+    if values.min() > 0 and values.max() < np.inf:
+        distance, scale = min(
+            ((np.log(values / one).abs().mean(), one) for one in (close, unadjusted_close(bars))),
+            key=lambda pair: pair[0],
+        )
+        if distance < np.log(5):
+            return values * (close / scale)
+    if values.min() > -1 and (values**2).mean() <= 4 * (close.pct_change(horizon) ** 2).mean():
+        return close * (1 + values)
+    raise InputError(
+        f"{name!r} looks like neither closes nor returns of this series. Give prices, or returns as "
+        "fractions, such as 0.01 for 1%."
+    )
