@@ -18,10 +18,11 @@ from .settings.scopes import EVERYTHING, SOURCES, refuse_unused
 from .settings.universe import MANY_ONLY
 from .trading.accounts import Models, accounts, open_market
 from .trading.benchmark import hold_benchmark, load_benchmark
+from .trading.following import follow
 from .trading.ledger import Ledger
 from .trading.market import Pool
 from .trading.replay import replay
-from .trading.simulation import follow, trade
+from .trading.simulation import trade
 from .trading.user_strategy import Choice, UserStrategy, user_strategy
 
 

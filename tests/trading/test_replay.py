@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from lstm_signals.trading.following import follow
 from lstm_signals.trading.replay import replay
-from lstm_signals.trading.simulation import follow
 from lstm_signals.trading.sizing import Band
 from tests.trading.markets import awkward_market, equity_afresh
 

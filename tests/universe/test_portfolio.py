@@ -5,12 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lstm_signals import BarFeed, LSTMPortfolio, Settings, make_broker
+from lstm_signals import BarFeed, InputError, LSTMPortfolio, Settings, make_broker
 from lstm_signals.forecasting.table import settings_in_force
 from lstm_signals.trading.accounts import accounts, open_market
 from lstm_signals.trading.feed import Precomputed
+from lstm_signals.trading.following import follow
 from lstm_signals.trading.market import Market
-from lstm_signals.trading.simulation import follow, run_account
+from lstm_signals.trading.simulation import run_account
 from lstm_signals.trading.sizing import Band
 from tests.evaluation.runs import given_forecasts
 from tests.series import random_bars
@@ -128,6 +129,32 @@ def test_a_weekend_entry_waits_for_the_sale_that_pays_for_it():
         ("Tuesday", "COIN"),
     ]
     assert ledger.fills["size"].tolist() == pytest.approx([1000, -1000, 1000])
+
+
+def test_weekly_coins_are_bought_beside_weekly_stocks():
+    pool = {
+        n: random_bars(60, s, "W-SUN" if n == "COIN" else "W-FRI")
+        for s, n in enumerate(["A", "B", "C", "COIN"])
+    }
+    settings = Settings(interval="1wk", top=2)
+    forecasts = {
+        name: given_forecasts(
+            0 * bars.close + (0.02 if name == "COIN" else 0.001), 0 * bars.close + 0.03, settings
+        )
+        for name, bars in pool.items()
+    }
+    ledger = run_account(pool, forecasts, True)
+    assert ledger.weights["COIN"].iloc[4:].min() > 0.3 and len(ledger.returns) == 60
+
+
+def test_most_traded_goes_by_the_money_traded_until_each_day():
+    pool = {name: random_bars(300, seed) for seed, name in enumerate("ABC")}
+    pool["A"]["volume"] *= 100
+    pool["C"]["volume"] *= np.where(np.arange(300) < 150, 0.01, 100)
+    held = trade_account("equal_weight", pool, Settings(interval="1d", most_traded=2)).weights > 0
+    assert held.iloc[:150].sum().tolist() == [150, 150, 0] and held.iloc[-1].tolist() == [True, False, True]
+    with pytest.raises(InputError, match="they have none"):
+        trade_account("lstm", {n: b.assign(volume=np.nan) for n, b in pool.items()}, Settings(most_traded=2))
 
 
 @pytest.mark.parametrize("preload", [True, False])

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import backtrader as bt
 
-from ..settings import SettingsLike, as_settings
+from ..settings import Settings, SettingsLike, as_settings
 from ..settings.scopes import refuse_unused
 from .costs import COST_SETTINGS, Costs
 from .ledger import Books
 from .liquidity import Liquidity
+from .market import Market
 from .sizing import affordable, in_lots
 
 MOST_SHORT = 2
@@ -22,11 +23,12 @@ NO_CASH, NO_LOT, NO_MARGIN = "not enough cash", "less than one lot", "short beyo
 def make_broker(settings: SettingsLike = None, **changes: Any) -> Broker:
     """The broker that backtests use, for a Cerebro of your own: `cerebro.broker = make_broker(cash=5000)`."""
     refuse_unused(changes, {*COST_SETTINGS, "cash", "fill"}, "make_broker")
-    chosen = as_settings(settings, **changes)
-    costs = Costs.of(chosen)
-    broker = Broker(costs=costs, cash=chosen.cash, checksubmit=False, coc=chosen.fill == "close")
-    broker.addcommissioninfo(_Commission(costs=costs))
-    broker.set_slippage_perc(costs.slippage_bps / 1e4, slip_out=True)
+    return Broker.of(as_settings(settings, **changes))
+
+
+def market_broker(market: Market, kind: type[Broker] | None = None) -> Broker:
+    broker = (kind or Broker).of(market.settings)
+    broker.p.opens, broker.p.ends = market.days[[market.first, -1]].tolist()
     return broker
 
 
@@ -106,6 +108,14 @@ class Broker(bt.brokers.BackBroker):
 
     params = (("costs", None), ("opens", 0.0), ("ends", math.inf))
 
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        costs = Costs.of(settings)
+        broker = cls(costs=costs, cash=settings.cash, checksubmit=False, coc=settings.fill == "close")
+        broker.addcommissioninfo(_Commission(costs=costs))
+        broker.set_slippage_perc(costs.slippage_bps / 1e4, slip_out=True)
+        return broker
+
     def init(self) -> None:
         super().init()
         self.books = Books()
@@ -145,13 +155,16 @@ class Broker(bt.brokers.BackBroker):
         carries = costs.cash_rate or costs.borrow_rate
         if carries and not self.p.coc:
             self._carry()
-        super().next()
+        self._trade()
         if carries and self.p.coc:  # what has just filled was held since the close before
             self._carry()
             self._get_value()
         if self._shorts:
             self._call_margin(equity)
             self._shorts = {data: (data.close[0], order) for data, (_, order) in self._shorts.items()}
+
+    def _trade(self) -> None:
+        super().next()
 
     def stop(self) -> None:
         self.books.pending = [_record(order) for order in self.pending if order.active()]

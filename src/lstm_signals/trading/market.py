@@ -96,6 +96,11 @@ class Market:
         """Each ticker's last known value, and 0 before its first."""
         return np.ascontiguousarray(self.frame(values).ffill().fillna(0))
 
+    def liquidity(self, ticker: str, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """`spreads` and `traded` on the last `count` bars of one ticker."""
+        cells = self.rows[ticker][-count:], self.tickers.get_loc(ticker)
+        return self.spreads[cells], self.traded[cells]
+
     @cached_property
     def closes(self) -> np.ndarray:
         return self.panel(bars["close"] for bars in self.pool.values())

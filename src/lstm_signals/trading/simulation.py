@@ -1,4 +1,4 @@
-"""Running an account in Backtrader, on a market's dates and costs."""
+"""Running one account on a market's dates and costs, and above all a user's strategy in Backtrader."""
 
 from __future__ import annotations
 
@@ -15,14 +15,13 @@ from ..errors import InputError
 from ..forecasting.forecasts import LINES, Forecasts
 from ..settings import Settings
 from .accounts import accounts, open_market
-from .broker import Broker, make_broker
+from .broker import Broker, market_broker
 from .feed import Precomputed, feed_with_columns
 from .indicator import LSTMForecast
 from .ledger import Ledger
 from .market import Market, Pool
 from .replay import replay
 from .sizing import DRIFT, Band
-from .strategy import WeightStrategy
 from .user_strategy import UserStrategy, blamed
 
 
@@ -49,20 +48,6 @@ def trade_weights(
     return replay(market, market.panel(weights[name] for name in pool), Band(DRIFT))
 
 
-def follow(market: Market, weights: np.ndarray, band: Band) -> Ledger:
-    """As `replay`, in Backtrader."""
-    cerebro, places = _cerebro(market), []
-    for place, (name, bars) in enumerate(market.pool.items()):
-        if len(some := bars.loc[market.opens :].iloc[:, :5]):
-            _add_feed(cerebro, market, name, some, None)
-            places.append(place)
-    cerebro.addstrategy(
-        _Follow, market=market, weights=weights[market.first :, places], places=places, band=band
-    )
-    cerebro.run()
-    return Ledger(market, cerebro.broker.books, weights[-1].copy(), band)
-
-
 class Traded(Ledger):
     """The account of a user's strategy.
 
@@ -82,11 +67,16 @@ def trade(
     market: Market, strategy: UserStrategy, forecasts: Mapping[str, Forecasts], bar_by_bar: bool = False
 ) -> Traded:
     """Run `strategy` with a named feed per ticker. Its first `next` is at the close dated `market.opens`."""
-    cerebro, sizer = _cerebro(market, preload=not bar_by_bar), _AccountSizer(tickers=len(market.pool))
+    cerebro, sizer = (
+        bt.Cerebro(stdstats=False, preload=not bar_by_bar),
+        _AccountSizer(tickers=len(market.pool)),
+    )
+    cerebro.broker = market_broker(market)
     starts = [int(bars.index.searchsorted(market.opens, side="right")) for bars in market.pool.values()]
     forecasts = {name: forecasts[name] for name in market.pool}
     for name, own in forecasts.items():
-        _add_feed(cerebro, market, name, market.pool[name], Precomputed(own.settings, own.lines.to_numpy()))
+        feed = feed_with_columns(market.pool[name], name, Precomputed(own.settings, own.lines.to_numpy()))
+        cerebro.adddata(feed).liquidity = market.liquidity(name, len(own.lines))
     broker, terms = cerebro.broker, _terms(cerebro)
 
     def refuse_other_terms() -> None:
@@ -131,25 +121,6 @@ def trade(
     return ledger
 
 
-def _cerebro(market: Market, preload: bool = True) -> bt.Cerebro:
-    cerebro = bt.Cerebro(stdstats=False, preload=preload)
-    cerebro.broker = make_broker(market.settings)
-    cerebro.broker.p.opens, cerebro.broker.p.ends = market.days[[market.first, -1]]
-    return cerebro
-
-
-def _add_feed(
-    cerebro: bt.Cerebro, market: Market, name: str, bars: pd.DataFrame, precomputed: Precomputed | None
-) -> None:
-    """`bars` are the last of the ticker's."""
-    feed, cells = (
-        feed_with_columns(bars, name, precomputed),
-        (market.rows[name][-len(bars) :], market.tickers.get_loc(name)),
-    )
-    feed.liquidity = market.spreads[cells], market.traded[cells]
-    cerebro.adddata(feed)
-
-
 def _terms(cerebro: bt.Cerebro) -> dict[str, Any]:
     """What a strategy may not change, by the flags that set it."""
     broker: Broker = cerebro.broker
@@ -163,27 +134,6 @@ def _terms(cerebro: bt.Cerebro) -> dict[str, Any]:
         "--slippage-bps": [value for name, value in given.items() if name.startswith("slip_")],
         "--fill": (given["coc"], given["coo"], cerebro.p.cheat_on_open),
     }
-
-
-class _Follow(WeightStrategy):
-    params = (("market", None), ("weights", None), ("places", None), ("band", None))
-
-    def start(self) -> None:
-        self.settings, self.portfolio = self.p.market.settings, self.p.market.portfolio
-        super().start()
-        self.band = self.p.band
-
-    def next(self) -> None:
-        self.hold(self.p.weights[len(self) - 1].tolist(), self.arrivals())
-
-    prenext = next
-
-    def clear(self) -> None:
-        """Backtrader would keep every order and trade, which for hundreds of feeds is gigabytes."""
-        for latest in self._tradespending:
-            del self._trades[latest.data][latest.tradeid][:-1]
-        super().clear()
-        self._orders.clear()
 
 
 class _AccountSizer(bt.sizers.FixedSize):
