@@ -4,6 +4,7 @@ import pytest
 from lstm_signals.reporting.result import Result
 from tests.evaluation.runs import WARM_UP, hint, made_up_run
 from tests.series import random_bars
+from tests.trading.markets import bouncing_bars
 
 BARS = random_bars(1500)
 CLOSE = BARS["close"]
@@ -38,7 +39,7 @@ def test_a_better_guess_of_the_drift_is_not_skill():
     found = verdict(0.003, bars=random_bars(1500, drift=0.003))
     assert found.p_value < 0.001
     assert not found.skill
-    assert "more drift, not timing" in found.text
+    assert "and not from timing" in found.text
 
 
 def test_a_significant_test_is_not_skill_when_the_error_is_worse_than_no_change():
@@ -84,3 +85,31 @@ def test_a_strategy_that_never_trades_or_is_ruined_is_said_to(weight, words):
 def test_fills_at_the_close_are_labelled_optimistic():
     assert "optimistic" not in verdict().text
     assert "optimistic" in verdict(fill="close").text
+
+
+def test_skill_that_has_faded_is_said_to_in_the_headline():
+    found = verdict(hint(MOVE, 0.4).where(BARS.index < "2017-06-01", 0))
+    assert (found.skill, found.headline) == (
+        True,
+        "The forecasts show skill, but not in the latest three years.",
+    )
+
+
+def test_the_bounce_between_bid_and_ask_is_not_skill():
+    bars = bouncing_bars(1500)
+    result = Result(made_up_run(bars, -0.3 * np.log(bars.close).diff().fillna(0)))
+    assert result.scores.skills["lstm"].accurate and not result.verdict.skill
+    assert "beyond the bounce" in result.verdict.headline
+    assert "so fills paid that spread" in result.verdict.text
+
+
+def test_no_lead_is_claimed_on_fills_beyond_the_volume():
+    text = verdict(hint(MOVE, 0.3), bars=BARS.assign(volume=100.0)).text
+    assert "has no proven lead over buy-and-hold" in text and "ticks or lots" in text
+    assert "beat buy-and-hold" not in text and "improved" not in text and "It beat" not in text
+
+
+def test_a_short_that_outgrows_the_equity_gets_a_warning():
+    bars = BARS.copy()
+    bars.iloc[900:, :4] *= 2.5
+    assert "The strategy lost more than it had" in verdict(bars=bars, weights={"lstm": -1}).text

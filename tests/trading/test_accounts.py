@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lstm_signals import InputError, LSTMStrategy, Settings, load_prices, run_backtest
+from lstm_signals import InputError, LSTMForecast, LSTMStrategy, Settings, load_prices, run_backtest
 from lstm_signals.trading.rule import PositionRule, baseline_weights
 from lstm_signals.trading.simulation import trade_weights
 from tests.series import predictable_bars, random_bars
@@ -134,3 +134,75 @@ def test_a_faulty_strategy_file_gets_a_short_error(tmp_path, code, message):
     (tmp_path / "mine.py").write_text(f"import backtrader as bt\n{code}\n")
     with pytest.raises(InputError, match=message):
         run_backtest(BARS, strategy=tmp_path / "mine.py")
+
+
+def test_a_yearly_target_volatility_is_refused():
+    with pytest.raises(InputError, match=r"for 15% a year on these bars, give 0\.009"):
+        run_backtest(BARS, target_volatility=0.15)
+
+
+@pytest.mark.parametrize("keyword", [{"top": 2}, {"csv": "prices.csv"}, {"param": {"a": 1}}])
+def test_a_setting_that_one_ticker_would_not_apply_is_refused(keyword):
+    with pytest.raises(InputError, match="Leave it out"):
+        run_backtest(BARS, **keyword)
+
+
+def test_interest_on_cash_is_the_risk_free_rate():
+    class Idle(bt.Strategy): ...
+
+    result = run_backtest(BARS, strategy=Idle, cash_rate=0.05)
+    years, scores = (BARS.index[-1] - BARS.index[125]).days / 365.25, result.strategy_scores
+    assert scores.at["custom", "total_return"] == pytest.approx(1.05**years - 1)
+    assert np.isnan(scores.at["custom", "sharpe"])
+    excess = result.returns["lstm"] - (1.05 ** (1 / 252) - 1)
+    assert scores.at["lstm", "sharpe"] == pytest.approx(excess.mean() / excess.std() * 252**0.5)
+    assert result.yearly_returns.at[2016, "lstm"] == pytest.approx(
+        (1 + result.returns["lstm"]["2016":]).prod() - 1
+    )
+
+
+def test_a_benchmark_is_held_on_the_same_dates_and_saved_with_the_run(tmp_path):
+    fund = random_bars(420, 5).drop(BARS.index[200:203])
+    fund.to_csv(tmp_path / "FUND.csv")
+    result = run_backtest(BARS, benchmark=tmp_path / "FUND.csv", html=False)
+    growth = (1 + result.returns["benchmark"]).prod()
+    assert growth == pytest.approx(fund.close[BARS.index[-1]] / fund.open.iloc[126] / 1.0005, rel=0.005)
+    (tmp_path / "FUND.csv").write_text(fund[150:].to_csv())
+    again = run_backtest(BARS, result.save(tmp_path / "run") / "settings.toml")
+    assert again.run.label("benchmark") == "FUND" and again.returns.equals(result.returns)
+    with pytest.raises(InputError, match="must have bars from"):
+        run_backtest(BARS, benchmark=tmp_path / "FUND.csv")
+
+
+def test_forecasts_of_unadjusted_closes_and_of_returns_are_put_on_the_scale_of_the_bars():
+    factor = 0.5 * 1.01 ** (np.arange(400) // 63)
+    source = BARS.div(factor, axis=0).assign(adj_close=BARS.close)
+    bars, call = load_prices(source), 0.004 * np.sin(np.arange(400))
+    given = {
+        "unadjusted": source.close * (1 + call),
+        "adjusted": BARS.close * (1 + call),
+        "returns": BARS.close * 0 + call,
+    }
+    closes = run_backtest(bars, forecasts=given).run.outside
+    np.testing.assert_allclose(closes, closes[["adjusted"] * 3], rtol=1e-6)
+    with pytest.raises(InputError, match="neither closes nor returns"):
+        run_backtest(bars, forecasts={"percent": 100 * given["returns"]})
+
+
+def test_the_verdict_is_about_the_model_that_a_strategy_builds():
+    class Informed(bt.Strategy):
+        def __init__(self):
+            self.lstm = LSTMForecast(self.data, self.data.volume)
+
+    class Patient(bt.Strategy):
+        def __init__(self):
+            self.near, self.far = LSTMForecast(self.data), LSTMForecast(self.data, horizon=5)
+
+    bars = random_bars(500)
+    ahead = np.log(bars.close).diff().shift(-1).fillna(0)
+    bars["volume"] = 1e6 + 1e6 * (ahead + np.random.default_rng(0).normal(0, 0.036, 500))
+    verdict = run_backtest(bars, strategy=Informed).verdict
+    assert verdict.skill and verdict.headline.startswith("Your strategy's LSTM")
+    assert "lstm" in verdict.outside
+    skills = run_backtest(BARS, strategy=Patient).scores.skills
+    assert skills["custom_lstm"].outcomes == pytest.approx(skills["lstm"].outcomes / 5, abs=1)

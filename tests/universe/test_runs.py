@@ -11,7 +11,15 @@ import backtrader as bt
 import pandas as pd
 import pytest
 
-from lstm_signals import InputError, LSTMForecast, LSTMSignalsError, Settings, run_backtest, run_universe
+from lstm_signals import (
+    InputError,
+    LSTMForecast,
+    LSTMPortfolio,
+    LSTMSignalsError,
+    Settings,
+    run_backtest,
+    run_universe,
+)
 from lstm_signals.cli import main
 from lstm_signals.universe import study
 from lstm_signals.workers import open_workers
@@ -57,6 +65,26 @@ def test_a_ticker_gets_its_own_backtest_and_a_failure_stops_no_other(tmp_path):
 
     run_universe({name: FRAMES[name] for name in "AB"}, SETTINGS).save(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir() if path.is_dir()) == ["A", "B"]
+
+
+def test_in_a_large_run_the_tickers_own_accounts_come_on_request(tmp_path, monkeypatch):
+    monkeypatch.setattr(study, "MOST_REPORTS", 3)
+    full, brief = (
+        run_universe(FRAMES, SETTINGS, pooled=True, ticker_reports=asked) for asked in (True, False)
+    )
+    assert brief.returns.equals(full.returns) and brief.screen["sharpe"].isna().all()
+    pd.testing.assert_frame_equal(
+        brief.screen.dropna(axis=1), full.screen[brief.screen.dropna(axis=1).columns]
+    )
+    assert [sum(path.is_dir() for path in one.save(tmp_path).iterdir()) for one in (full, brief)] == [4, 0]
+    with pytest.raises(InputError, match="does not use rebalance_band"):
+        run_universe(FRAMES, SETTINGS, rebalance_band=0.3)
+
+
+def test_the_portfolio_class_takes_its_own_settings_as_parameters_and_is_the_lstm_row():
+    returns = run_universe(FRAMES, SETTINGS, pooled=True, strategy=LSTMPortfolio, param={"top": "1"}).returns
+    one = run_universe(FRAMES, SETTINGS, pooled=True, top=1).returns["lstm"]
+    pd.testing.assert_series_equal(returns["custom"], one, check_names=False)
 
 
 def test_a_long_table_and_the_saved_settings_give_the_same_run(tmp_path):

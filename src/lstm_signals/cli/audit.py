@@ -6,17 +6,17 @@ import argparse
 
 from ..audit import audit
 from ..errors import InputError
-from ..prices import sources
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import PORTFOLIO_ONLY, TIMING_ONLY
 from ..trading.user_strategy import user_strategy
+from .repairs import noted_sources
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
     if not 1 <= options.cuts <= 1000:
         raise InputError(f"--cuts is {options.cuts}; it must be from 1 to 1000.")
-    pool = {name: load() for name, load in sorted(sources(settings).items())}
+    pool = {name: load() for name, load in sorted(noted_sources(settings).items())}
     groups = [{name: bars} for name, bars in pool.items()]
     if settings.pooled and len(pool) > 1:
         groups = [pool]

@@ -6,7 +6,6 @@ import argparse
 from pathlib import Path
 
 from ..evaluation.wording import counted
-from ..prices import sources
 from ..reporting import tables
 from ..reporting.tabular import tabulate
 from ..settings import Settings
@@ -14,6 +13,7 @@ from ..universe.tuning import refuse_untuned, tune
 from .backtest import default_folder
 from .printing import Printer
 from .progress import progress_bar, report_failures
+from .repairs import noted_sources
 
 _LABELS = {
     "tuned": "Winner",
@@ -24,7 +24,7 @@ _LABELS = {
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    loaders = sources(settings)
+    loaders = noted_sources(settings)
     refuse_untuned(vars(options), len(loaders) > 1)
     out = options.out or Path(f"{default_folder(loaders, settings)}-tuning")
     with progress_bar("Trials") as progress:

@@ -12,7 +12,7 @@ import pandas as pd
 from .. import intervals
 from ..trading.simulation import Traded
 from .performance import DEAREST_BPS
-from .run import CUSTOM, Run
+from .run import BENCHMARK, CUSTOM, Run
 from .scores import Scores
 from .wording import counted, legible, moment, number
 
@@ -81,7 +81,7 @@ def trading_finding(subject: str, key: str, run: Run, scores: Scores) -> Finding
         return f"{number(own[key], form)} against {number(held[key], form)}"
 
     richer, steadier = (own[name] > held[name] + 1e-9 for name in ("total_return", "sharpe"))
-    where = "" if richer and steadier else " in return alone" if richer else " in return for the risk alone"
+    where = "" if richer and steadier else " in return alone" if richer else " in Sharpe ratio alone"
     tone: Tone = "plain"
     if not (richer or steadier):
         tone, answer = "bad" if own[f"sharpe_vs_{run.held}_high"] < 0 else "plain", f"did not beat {rival}"
@@ -109,30 +109,32 @@ def trading_finding(subject: str, key: str, run: Run, scores: Scores) -> Finding
     return Finding(tone, f"{subject} {answer}: after costs it made {made}.", evidence, "trading")
 
 
-def crossover_finding(run: Run, scores: Scores) -> Finding:
-    measures = {
-        "total_return": "return",
-        "sharpe": "return for the risk taken",
-        "max_drawdown": "the worst fall",
-    }
-    ours, answers, evidence = scores.strategies.loc["lstm"], [], []
-    for key in ("sma_cross", "ema_cross"):
-        theirs, name = scores.strategies.loc[key], run.label(key)
+def rivals_finding(run: Run, scores: Scores) -> Finding:
+    """How the LSTM's account did against the two crossovers, and against any `--benchmark`."""
+    measures = {"total_return": "return", "sharpe": "Sharpe ratio", "max_drawdown": "worst fall"}
+    ours, answers, evidence = scores.strategies.loc["lstm"], {}, []
+    for key in (key for key in ("sma_cross", "ema_cross", BENCHMARK) if key in run.ledgers):
+        theirs, name = scores.strategies.loc[key], f"the {'benchmark ' * (key == BENCHMARK)}{run.label(key)}"
         lost, won = (
             [words for measure, words in measures.items() if one[measure] > other[measure] + 1e-9]
             for one, other in ((theirs, ours), (ours, theirs))
         )
         if lost:
-            answers.append(f"The {name} beat it on {_listed(lost)}.")
+            answers[name] = f"{{}} beat it on {_listed(lost)}."
         elif won and ours["beyond_volume"] <= BEYOND_VOLUME:
-            answers.append(f"It beat the {name} on {_listed(won)}.")
+            answers[name] = f"It beat {{}} on {_listed(won)}."
         else:
-            answers.append(f"It has no proven lead over the {name}.")
+            answers[name] = "It has no proven lead over {}."
         evidence.append(
-            f"The {name} returned {number(theirs['total_return'], '+.1%')}, with a Sharpe ratio of "
+            f"T{name[1:]} returned {number(theirs['total_return'], '+.1%')}, with a Sharpe ratio of "
             f"{number(theirs['sharpe'])} and a worst drawdown of {number(theirs['max_drawdown'], '.1%')}."
         )
-    return Finding("plain", " ".join(answers), " ".join(evidence), "crossovers")
+    sma, ema, *others = answers.items()
+    pairs = [("both crossovers", sma[1]), *others] if sma[1] == ema[1] else answers.items()
+    sentences = (sentence.format(name) for name, sentence in pairs)
+    return Finding(
+        "plain", " ".join(one[0].upper() + one[1:] for one in sentences), " ".join(evidence), "crossovers"
+    )
 
 
 def network_change(run: Run) -> float:
@@ -156,7 +158,7 @@ def credit_finding(run: Run, scores: Scores) -> Finding:
             f"returned {number(plain['total_return'], '+.1%')}, with a Sharpe ratio of "
             f"{number(plain['sharpe'])}{_difference(ours, 'no_network', 'the LSTM adds')}"
         )
-    evidence = f"The same rule without it (no_network) {outcome}."
+    evidence = f"The same rule without it {outcome}."
     # An account that stays in cash has no Sharpe ratio to subtract.
     lead, subject = "sharpe_vs_no_network" if plain["trades"] else "sharpe", subject_of(run).lower()
     if change > NEARLY_SAME_TRADES and ours[f"{lead}_low"] > 0:
@@ -235,13 +237,13 @@ def run_cautions(run: Run) -> Iterator[Finding]:
 
     yield Finding(
         "warning",
-        "A list of today's tickers has survivorship bias.",
-        "It leaves out the companies that failed or were bought, which flatters every return here, and most "
-        "of all a rule that buys past winners. Only a list as it stood at each date avoids that.",
+        "A list of today's tickers leaves out those that failed, which flatters every return (survivorship "
+        "bias).",
+        "It flatters most of all a rule that buys past winners. Only each date's own list avoids it.",
     )
     for status, answer, evidence in (
-        ("failed", "failed", "The rest ran without them. The screen gives each reason."),
-        ("stale", "could not be refreshed", "The screen marks their prices as stale."),
+        ("failed", "failed", "The rest ran without them. The table of tickers gives each reason."),
+        ("stale", "could not be refreshed", "The table of tickers marks their prices as stale."),
     ):
         if count := int((run.screen["status"] == status).sum()):
             yield Finding("warning", f"{counted(count, 'ticker')} {answer}.", evidence)

@@ -15,8 +15,8 @@ from .findings import (
     Verdict,
     account_cautions,
     credit_finding,
-    crossover_finding,
     network_change,
+    rivals_finding,
     run_cautions,
     subject_of,
     trading_finding,
@@ -47,7 +47,7 @@ def judge(run: Run, scores: Scores) -> Verdict:
     findings = [
         *main.findings,
         trading_finding(subjects["lstm"], "lstm", run, scores),
-        crossover_finding(run, scores),
+        rivals_finding(run, scores),
         credit_finding(run, scores),
     ]
     if CUSTOM in run.ledgers:
@@ -103,7 +103,8 @@ def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
     ranking, horizon = scores.ranking, scores.horizon(key)
     ours, plain = ranking.scores.loc[key], ranking.scores.loc["no_network"]
     chance = ranking_p_value(ranking.liquid, key, horizon)
-    answer = "It ranked the tickers no better than their past average returns did."
+    who = "The LSTM" if key == "lstm" else "It"
+    answer = f"{who} ranked the tickers no better than their past average returns did."
     evidence = (
         f"The rank correlation with returns averaged {number(ours['rank_correlation'], '.4f')} "
         f"(t = {number(ours['t'], '.1f')}) over {counted(int(ours['dates']), 'date')}."
@@ -123,9 +124,9 @@ def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
             f"the past averages. The test of a lead over both those and zero gives{among} {p_value(chance)}."
         )
         if chance < LEVEL:
-            answer = "It ranked the tickers better than their past average returns did, by more than luck."
+            answer = f"{who} ranked the tickers better than their past averages did, by more than luck."
         elif ranking_p_value(ranking.from_open, key, horizon) < LEVEL:
-            answer = "It ranked well only with the tickers whose prices bounce between bid and ask."
+            answer = f"{who} ranked well only with the tickers whose prices bounce between bid and ask."
     shown = lately = chance < LEVEL
     findings = [Finding("good" if shown else "plain", answer, evidence, "forecasts")]
     if since := _recent_start(run):
@@ -167,8 +168,9 @@ def _recent_finding(shown: bool, lately: bool, since: pd.Timestamp, evidence: st
 
 def _errors(skill: Skill) -> str:
     return (
-        f"Their error on returns is {_relative(skill.rmse_vs_naive)} that of no-change and "
-        f"{_relative(skill.rmse_vs_drift)} that of drift (Clark-West {p_value(skill.p_value)})."
+        f"Their error on returns is {_relative(skill.rmse_vs_naive)} that of repeating the last close, and "
+        f"{_relative(skill.rmse_vs_drift)} that of the long-run average. The Clark-West test gives "
+        f"{p_value(skill.p_value)}."
     )
 
 
@@ -186,7 +188,10 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
         yield Finding("plain", "There are too few forecasts to judge.", evidence, "forecasts")
     elif not skill.accurate:
         if skill.p_value < LEVEL and skill.rmse_vs_naive < 1 and skill.rmse_vs_drift < 1:
-            errors += f" The gain is more drift, not timing ({p_value(skill.timing_p_value)})."
+            errors += (
+                " The gain comes from a better guess of the average return, and not from timing "
+                f"({p_value(skill.timing_p_value)})."
+            )
         answer = "Luck aside, the forecasts were no more accurate than assuming the long-run average return."
         yield Finding("plain", answer, f"{errors} {from_fill}".strip(), "forecasts")
     elif not skill.shown:
@@ -212,20 +217,20 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
 
 def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
     if CUSTOM_MODEL in run.models:
-        evidence = "It has other settings or inputs than the run's LSTM, which the account `lstm` trades."
+        evidence = "It has other settings or inputs than the run's LSTM, which has its own account."
         yield Finding(
             "plain", "The forecasts judged here are those that your strategy built.", evidence, "forecasts"
         )
     if run.screen is not None:
         yield _screen_finding(run.screen)
-    if run.portfolio:
-        return
-    trust = run.forecasts.lines["trust"].iloc[run.first_scored :]
-    if run.settings.temper and trust.iloc[-1] < NO_TRUST:
-        answer = "The LSTM has earned almost no trust, so the forecast is just the long-run average return."
-        evidence = f"Trust runs from 0 to 1. It is now {trust.iloc[-1]:.2f}, and averaged {trust.mean():.2f}."
-        yield Finding("plain", answer, evidence, "trust")
-    yield _power_finding(scores.skills["lstm"], run.settings.horizon)
+    ours = run.models["lstm"].values()
+    trust = pd.Series([forecasts.lines["trust"].iloc[-1] for forecasts in ours]).median()
+    if run.settings.temper and trust < NO_TRUST:
+        what = "each forecast is just that ticker's" if run.portfolio else "the forecast is just the"
+        answer = f"The LSTM has earned almost no trust, so {what} long-run average return."
+        yield Finding("plain", answer, f"Trust runs from 0 to 1, and is now {trust:.2f}.", "trust")
+    if not run.portfolio:
+        yield _power_finding(scores.skills["lstm"], run.settings.horizon)
 
 
 def _screen_finding(screen: pd.DataFrame) -> Finding:

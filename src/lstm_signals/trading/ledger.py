@@ -135,8 +135,8 @@ class Ledger:
     def trades(self) -> pd.DataFrame:
         """A row per round trip, from flat to flat, with the columns `TRADES`.
 
-        Prices are means over its fills. `profit` is money after the costs of those, and `return` is that
-        over the largest value that a fill left in the position. One that is still open has no exit, and
+        The prices are those of its first and last fills, and `return` is the move between them, in its
+        favour. `profit` is money, after the costs of all its fills. One that is still open has no exit, and
         is valued at the last close.
         """
         fills, market = self.fills, self.market
@@ -148,37 +148,27 @@ class Ledger:
         number = starts.groupby(fills["ticker"]).cumsum()
         bar = np.isfinite(market.closes).cumsum(axis=0, dtype=np.int32)
 
-        def legs(shares: pd.Series, number: pd.Series) -> pd.DataFrame:
-            rows = fills.assign(
-                number=number,
-                shares=shares,
-                value=shares * fills["price"],
-                paid=self._paid * shares / fills["size"].abs(),
-                peak=after.abs() * fills["price"],
-                bar=bar[self._cells(fills)],
-            )
-            sums = {name: (name, "sum") for name in ("shares", "value", "paid")}
-            ends = {f"{end}_{name}": (name, end) for end in ("first", "last") for name in ("date", "bar")}
-            groups = rows[shares > 0].groupby(["ticker", "number"])
-            return groups.agg(**sums, **ends, peak=("peak", "max"), side=("size", "first"))
+        def legs(shares: pd.Series, number: pd.Series, end: str) -> pd.DataFrame:
+            paid = self._paid * shares / fills["size"].abs()
+            rows = fills.assign(number=number, shares=shares, paid=paid, bar=bar[self._cells(fills)])
+            taken = {"shares": "sum", "paid": "sum", **dict.fromkeys(("date", "price", "size", "bar"), end)}
+            return rows[shares > 0].groupby(["ticker", "number"]).agg(taken)
 
-        entries = legs(opened, number)
-        exits = legs(closed, number - starts).reindex(entries.index)
-        left = entries["shares"] - exits["shares"].fillna(0)
+        entries = legs(opened, number, "first")
+        exits = legs(closed, number - starts, "last").reindex(entries.index)
+        left, side = entries["shares"] - exits["shares"].fillna(0), np.sign(entries["size"])
         is_open = left > 1e-9 * entries["shares"]
         places = market.tickers.get_indexer(entries.index.get_level_values("ticker"))
-        held = np.sign(entries["side"]) * left * market.marks[-1, places]
-        profit = held - entries["paid"] - exits["paid"].fillna(0)
         columns = (
             market.tickers[places],
-            np.where(entries["side"] > 0, "long", "short"),
-            entries["first_date"],
-            entries["value"] / entries["shares"],
-            exits["last_date"].mask(is_open),
-            (exits["value"] / exits["shares"]).mask(is_open),
-            (exits["last_bar"].mask(is_open, bar[-1, places]) - entries["first_bar"]).astype(int),
-            profit,
-            profit / entries["peak"],
+            np.where(side > 0, "long", "short"),
+            entries["date"],
+            entries["price"],
+            exits["date"].mask(is_open),
+            exits["price"].mask(is_open),
+            (exits["bar"].mask(is_open, bar[-1, places]) - entries["bar"]).astype(int),
+            side * left * market.marks[-1, places] - entries["paid"] - exits["paid"].fillna(0),
+            side * (exits["price"].mask(is_open, market.marks[-1, places]) / entries["price"] - 1),
         )
         table = pd.DataFrame({name: np.asarray(one) for name, one in zip(TRADES, columns, strict=True)})
         return table.sort_values("entry_date", kind="stable", ignore_index=True)

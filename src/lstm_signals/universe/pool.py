@@ -15,7 +15,7 @@ from ..evaluation.wording import legible
 from ..forecasting.engine import Progress
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast, forecast_pool, seconds
-from ..prices import as_bars, sources, split_frame
+from ..prices import RateLimitError, as_bars, sources, split_frame
 from ..prices.loading import Loader
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
@@ -30,6 +30,9 @@ def load_pool(prices: Prices, settings: Settings) -> tuple[dict[str, pd.DataFram
     """The bars of each series, in order of name so that the order given changes nothing, and what failed."""
     loaders = _loaders(prices, settings)
     pool, failures = collect(Workers(), {name: loaders[name] for name in sorted(loaders)})
+    for error in failures.values():
+        if isinstance(error, RateLimitError):  # or the portfolio would be of the tickers that came first
+            raise error
     spacing = {
         name: settings.interval or intervals.infer_interval(seconds(bars.index[: intervals.SAMPLE]).tolist())
         for name, bars in pool.items()
