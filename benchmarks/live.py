@@ -6,11 +6,11 @@ import time
 import backtrader as bt
 import numpy as np
 import psutil
+from lstm_signals.forecasting.inputs import TrailingInputs
+from lstm_signals.forecasting.layers import Architecture
 from planted import planted_bars
 
 from lstm_signals import BarFeed, LSTMForecast, Settings
-from lstm_signals.forecasting.inputs import TrailingInputs
-from lstm_signals.forecasting.layers import Architecture
 from lstm_signals.forecasting.models.lstm.process import WORKER
 
 

@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+from lstm_signals.forecasting.layers import Architecture
 from planted import planted_bars
 
 from lstm_signals import Settings
 from lstm_signals.forecasting import networks, training
 from lstm_signals.forecasting.history import Past
-from lstm_signals.forecasting.layers import Architecture
 from lstm_signals.forecasting.table import forecast
 from lstm_signals.settings import PRESETS
 

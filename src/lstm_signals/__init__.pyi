@@ -1,6 +1,10 @@
 from .errors import DownloadError as DownloadError
 from .errors import InputError as InputError
 from .errors import LSTMSignalsError as LSTMSignalsError
+from .forecasting.models.base import Forecaster as Forecaster
+from .forecasting.models.base import Past as Past
+from .forecasting.models.pretrained.job import pretrain as pretrain
+from .forecasting.table import features as features
 from .forecasting.table import walk_forward as walk_forward
 from .prices import load_prices as load_prices
 from .reporting.result import Result as Result

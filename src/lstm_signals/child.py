@@ -17,6 +17,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -58,22 +59,36 @@ class Child:
             return self._running[os.getpid()]
 
     def call(self, function: str, arrays: Arrays, **options: Any) -> Arrays:
+        """A process that has died is restarted once, which is safe since it keeps nothing between calls."""
         with self._lock():
-            process, log = self.start()
-            assert process.stdin and process.stdout
-            try:
-                _send(process.stdin, {"function": function, "options": options}, arrays)
-                return _receive(process.stdout)[1]
-            except (EOFError, OSError):
-                status = process.wait()
-                log.seek(0)
-                last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
-                self.stop()
-                cause = last_words[0] if status == 1 and last_words else "it may have run out of memory"
-                raise LSTMSignalsError(f"The {self._role} process died (status {status}): {cause}") from None
-            except BaseException:
-                self.stop()  # or the next call would read this call's answer
-                raise
+            header, answer = self._exchange({"function": function, "options": options}, arrays)
+            if "status" in header:
+                header, answer = self._exchange({"function": function, "options": options}, arrays)
+        if "traceback" not in header:
+            return answer
+        cause = "".join(header["traceback"].strip().splitlines()[-1:])
+        if (status := header.get("status", 1)) != 1 or not cause:
+            cause = "it may have run out of memory"
+        ending = f"died twice (status {status})" if "status" in header else "failed"
+        error = LSTMSignalsError(f"The {self._role} process {ending}: {cause}")
+        error.add_note(f"In the {self._role} process:\n{header['traceback']}")
+        raise error
+
+    def _exchange(self, header: dict[str, Any], arrays: Arrays) -> tuple[dict[str, Any], Arrays]:
+        process, log = self.start()
+        assert process.stdin and process.stdout
+        try:
+            _send(process.stdin, header, arrays)
+            return _receive(process.stdout)
+        except (EOFError, OSError):
+            status = process.wait()
+            log.seek(0)
+            last_words = log.read().decode(errors="replace")
+            self.stop()
+            return {"status": status, "traceback": last_words}, {}
+        except BaseException:
+            self.stop()  # or the next call would read this call's answer
+            raise
 
     def stop(self) -> None:
         if running := self._running.pop(os.getpid(), None):
@@ -94,7 +109,7 @@ def _import_path() -> list[str]:
 def _send(pipe: IO[bytes], header: dict[str, Any], arrays: Arrays) -> None:
     text = json.dumps(header).encode()
     body = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    pipe.write(_SIZES.pack(len(text), len(body)) + text + body)
+    pipe.writelines([_SIZES.pack(len(text), len(body)), text, body])
     pipe.flush()
 
 
@@ -116,7 +131,10 @@ def _serve(module: str) -> None:
     with contextlib.suppress(EOFError):
         while True:
             header, arrays = _receive(incoming)
-            _send(answers, {}, getattr(functions, header["function"])(arrays, **header["options"]))
+            try:
+                _send(answers, {}, getattr(functions, header["function"])(arrays, **header["options"]))
+            except Exception:
+                _send(answers, {"traceback": traceback.format_exc()}, {})
     os._exit(0)
 
 

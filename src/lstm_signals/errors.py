@@ -30,5 +30,9 @@ class InputError(LSTMSignalsError, ValueError):
     exit_status = 2
 
 
+class UserCodeError(InputError):
+    """A fault in the user's own strategy or model. It stops a run of many tickers, as none of them caused it."""
+
+
 class DownloadError(LSTMSignalsError):
     """Yahoo could not be reached, or gave no usable answer."""

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import tempfile
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
 
+from .errors import InputError
+
 
 def cache_folder() -> Path:
-    """Refits and their forecasts. Everything here can be computed again."""
+    """The refits' states. Everything here can be computed again."""
     home = os.environ.get("LSTM_SIGNALS_HOME")
     return Path(home, "cache") if home else platformdirs.user_cache_path("lstm_signals", False)
 
@@ -30,3 +35,27 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Replace all of `files` or, on any failure such as a full disk, none of them."""
+    with tempfile.TemporaryDirectory(".draft", ".", folder) as drafts, contextlib.ExitStack() as undo:
+        for name, content in files.items():
+            Path(drafts, name).write_bytes(content)
+        for name in files:
+            path, earlier = folder / name, Path(drafts, f"{name}.earlier")
+            if path.exists():
+                undo.callback(path.replace(earlier).replace, path)
+            else:
+                undo.callback(path.unlink, missing_ok=True)
+            Path(drafts, name).replace(path)
+        undo.pop_all()
+
+
+def check_writable(folder: Path) -> None:
+    """Make the folder if need be. For before a long job, which should not fail only at its end."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, as_completed
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .child import follow_parent
-from .errors import InputError, LSTMSignalsError
+from .errors import IN_COMMAND, DownloadError, InputError, LSTMSignalsError, UserCodeError
 from .settings import Settings
 
 Key = TypeVar("Key")
@@ -30,17 +31,32 @@ class Workers:
         self._executor = executor
 
     def run(self, tasks: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value | LSTMSignalsError]]:
-        """Each task's key with its result, or with the error that ended it, as soon as it is ready."""
+        """Each task's key with its result, or with the fault in its prices or settings, once it is ready.
+
+        Any other error is not one task's own, so it is raised.
+        """
+        for key, outcome in self._outcomes(tasks):
+            expected = isinstance(outcome, InputError | DownloadError) and not isinstance(
+                outcome, UserCodeError
+            )
+            if isinstance(outcome, Exception) and not expected:
+                raise outcome
+            yield key, outcome
+
+    def _outcomes(self, tasks: Mapping[Key, Callable[[], Any]]) -> Iterator[tuple[Key, Any]]:
         if self._executor is None:
             yield from ((key, _attempt(task)) for key, task in tasks.items())
             return
         try:
-            keys = {self._executor.submit(_attempt, task): key for key, task in tasks.items()}
+            keys = {
+                self._executor.submit(_attempt, task, IN_COMMAND.get()): key for key, task in tasks.items()
+            }
             for future in as_completed(keys):
                 yield keys.pop(future), future.result()  # popped, so that results do not pile up
         except Exception as error:
+            cause = ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
             raise LSTMSignalsError(
-                f"The workers were lost ({_describe(error)}). If memory ran out, lower --workers; on a "
+                f"The workers were lost ({cause}). If memory ran out, lower --workers; on a "
                 "cluster, check the scheduler, and that each worker has this release of lstm-signals."
             ) from error
 
@@ -71,17 +87,15 @@ def portable(settings: Settings) -> Settings:
     return settings.replace(workers=None, scheduler=None)
 
 
-def _attempt(task: Callable[[], Value]) -> Value | LSTMSignalsError:
+def _attempt(task: Callable[[], Value], in_command: bool | None = None) -> Value | Exception:
+    if in_command is not None:
+        IN_COMMAND.set(in_command)
     try:
         return task()
-    except LSTMSignalsError as error:
-        return error.with_traceback(None)  # whose frames would keep the task's arrays alive
     except Exception as error:
-        return LSTMSignalsError(_describe(error))
-
-
-def _describe(error: Exception) -> str:
-    return ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+        # As text, a traceback survives the trip from a worker, and keeps none of the task's arrays alive.
+        error.add_note(f"In the task:\n{traceback.format_exc()}")
+        return error.with_traceback(None)
 
 
 @contextlib.contextmanager

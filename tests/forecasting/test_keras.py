@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 from keras.layers import LSTM, Dense, Dropout
+from lstm_signals.forecasting.layers import Architecture
 
 from lstm_signals import InputError, Settings, run_backtest, walk_forward
 from lstm_signals.forecasting import network
-from lstm_signals.forecasting.layers import Architecture
 from lstm_signals.forecasting.models.lstm import process as networks
 from tests.series import predictable_bars, random_bars
 

@@ -40,7 +40,7 @@ def _terminal() -> Iterator[None]:
     token = IN_COMMAND.set(True)
     out, err = _Outlet(sys.stdout), _Outlet(sys.stderr)
     try:
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):  # type: ignore[type-var]
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             yield
     finally:
         out.flush()

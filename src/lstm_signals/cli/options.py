@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from ..errors import InputError
 from ..settings import GROUPS, Settings, as_settings
 from ..settings.base import flag
-from ..settings.scopes import EVERYTHING, PRICES, REPORT, refuse_unused
+from ..settings.scopes import EVERYTHING, PRETRAINING, PRICES, REPORT, refuse_unused
 
 
 class Command(NamedTuple):
@@ -76,6 +76,21 @@ COMMANDS = {
             "--out": _OUT | {"help": "Folder to write, and to resume from. Default: one under reports/."},
         },
     ),
+    "pretrain": Command(
+        "Train LSTMs across many series, with a vintage for each year, for use as --pretrained.",
+        PRETRAINING,
+        {
+            "--out": _OUT
+            | {"required": True, "help": "Folder to write, to resume from, or to add years to."},
+            "--leave-out": {
+                "type": float,
+                "default": 0,
+                "metavar": "X",
+                "help": "Share of series never trained on.",
+            },
+            "--credit": {"default": "", "metavar": "TEXT", "help": "Where the prices came from."},
+        },
+    ),
     "cache": Command(
         "Show the cache of refits, or clear it. Price snapshots are never touched.",
         frozenset(),
@@ -109,7 +124,7 @@ def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
         text = command.summary
         usage = (
             f"lstm-signals {name} (--ticker T... | --csv FILE... | --demo) [flags]"
-            if command.settings and name != "score"
+            if "demo" in command.settings and name != "score"
             else None
         )
         own = commands.add_parser(name, help=text, description=text, usage=usage, allow_abbrev=False)

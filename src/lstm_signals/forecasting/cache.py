@@ -1,8 +1,7 @@
-"""Arrays on disk by key: checked on reading, written atomically, and bounded in size."""
+"""Trained states on disk, by key: checked on reading, written atomically, and bounded in size."""
 
 from __future__ import annotations
 
-import atexit
 import contextlib
 import hashlib
 import os
@@ -45,8 +44,6 @@ class Cache:
         self.folder, self.limit = storage.cache_folder(), limit_bytes()
 
     def get(self, key: str) -> Arrays | None:
-        if unwritten := _UNWRITTEN.get((self.folder, key)):
-            return unwritten[1]
         path = self._path(key)
         try:
             content = path.read_bytes()
@@ -61,21 +58,12 @@ class Cache:
     def put(self, key: str, arrays: Arrays) -> None:
         body = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
         checksum = _checksum(key, body)
-        _UNWRITTEN.pop((self.folder, key), None)
         with contextlib.suppress(OSError):
             storage.write_atomically(self._path(key), checksum + body)
         # The checksum is a fair die, so on average the folder is measured once per 2% of the limit written,
         # however the writes are spread over processes.
         if int.from_bytes(checksum[:4]) / 2**32 * self.limit < 50 * max(len(body), 4096):
             self.trim(int(0.85 * self.limit))
-
-    def put_later(self, key: str, arrays: Arrays) -> None:
-        """For an entry that grows with every live bar. It is written by `flush`, or as this process ends."""
-        _UNWRITTEN[self.folder, key] = self, arrays
-
-    def flush(self, key: str) -> None:
-        if unwritten := _UNWRITTEN.get((self.folder, key)):
-            self.put(key, unwritten[1])
 
     @contextlib.contextmanager
     def lock(self, key: str) -> Iterator[None]:
@@ -116,23 +104,8 @@ class NoCache:
     def put(self, key: str, arrays: Arrays) -> None:
         pass
 
-    put_later = put
-
-    def flush(self, key: str) -> None:
-        pass
-
     def lock(self, key: str) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
-
-
-_UNWRITTEN: dict[tuple[Path, str], tuple[Cache, Arrays]] = {}
-
-
-@atexit.register
-def _flush_all() -> None:
-    for (folder, key), (cache, _) in list(_UNWRITTEN.items()):
-        if folder.is_dir():  # a temporary one that has been removed stays so
-            cache.flush(key)
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .streams import Delay, Smoother, side_by_side
+from .online import Delay, Smoother, side_by_side
 
 TAIL = 0.05
 FIRST_WIDTH = 1.6

@@ -12,24 +12,34 @@ import numpy as np
 
 from .. import intervals
 from ..settings import ForecastSettings, Settings
-from ..settings.saved import SavedModel
+from . import models
 from .calibration import Calibration
-from .ensemble import Ensemble, first_key
+from .combining import Combiner, Signals, untempered
+from .features import Observer
 from .forecasts import LINES
 from .history import Bars, History
-from .linear import Linear
+from .models.base import Model
+from .models.external import Choice
+from .models.lstm.model import LSTM
+from .models.pretrained.serving import Pretrained
+from .models.pretrained.vintages import Vintages, vintages_for
+from .online import side_by_side
+from .outcomes import Outcomes, spans
+from .panel import PanelIndex, rows_by_series
+from .refits import Refits
 from .schedule import Schedule, resolve
-from .streams import side_by_side
-from .trust import Blend, Order, PoolDelay
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all, first with nothing done."""
+MOST_BARS, MOST_WINDOWS = 2048, 20_000
+"""Features are computed for this many bars at once, and a model gets this many windows, to bound memory."""
 
 
 def forecast_key(settings: Settings) -> str:
-    """Equal for settings that give equal forecasts from equal bars."""
+    """Equal for settings under which our own networks give equal forecasts from equal bars."""
     names = {*ForecastSettings.model_fields, "interval"} - {"forecaster"}
-    return first_key(settings) + settings.model_dump_json(include=names)
+    vintages = vintages_for(settings.replace(interval=None))
+    return f"{models.choose(settings, ()).key} {vintages and vintages.key} {settings.model_dump_json(include=names)}"
 
 
 class Rows(NamedTuple):
@@ -37,25 +47,62 @@ class Rows(NamedTuple):
 
     lines: np.ndarray  # in the order of LINES
     no_network: np.ndarray  # drift and volatility
-    outputs: np.ndarray  # [bar, network, output]: see Ensemble.outputs
+    outputs: np.ndarray  # the model's [bar, view, member, output]: as it is, then with each input withheld
+
+
+class _Prepared(NamedTuple):
+    """What follows from one series' own bars, before the model is asked."""
+
+    close: np.ndarray
+    drift: np.ndarray
+    volatility: np.ndarray
+    realised: np.ndarray
+    outcomes: np.ndarray
+    means: np.ndarray  # this and the rest are the pretrained networks' Signals
+    trust: np.ndarray
+    log_variance: np.ndarray
+
+
+class _Series:
+    def __init__(self, model: Model, inputs: tuple[str, ...], vintages: Vintages | None) -> None:
+        interval, horizon = str(model.settings.interval), model.settings.horizon
+        self._observe, self._outcomes = Observer(interval, horizon, inputs), Outcomes(horizon)
+        self._pretrained = Pretrained(vintages, horizon)
+        self.history, self.calibrate = History(model, inputs), Calibration(horizon)
+
+    def extend(self, times: np.ndarray, values: np.ndarray) -> _Prepared:
+        new = self._observe(times, values)
+        self.history.extend(new)
+        outcomes, (drift, volatility, realised, *_) = self._outcomes(new), new.baseline
+        return _Prepared(new.close, drift, volatility, realised, outcomes, *self._pretrained(new, outcomes))
 
 
 class WalkForward:
-    """Forecasts a pool of series with one ensemble; a single ticker is a pool of one.
+    """Forecasts a pool of series with one model; a single ticker is a pool of one.
 
     Row t depends only on the settings, on its own series' bars up to t, and on other series' bars before
     t. How the bars are split between calls makes no difference, so long as the calls are in time order.
+
+    With `withhold`, the model is also asked what it would have said without each of the extra inputs.
     """
 
-    def __init__(self, settings: Settings, names: Sequence[str] = ("",)) -> None:
-        self.settings = settings
-        self.names = tuple(names)
+    def __init__(
+        self,
+        settings: Settings,
+        names: Sequence[str] = ("",),
+        forecaster: Choice = None,
+        withhold: bool = False,
+    ) -> None:
+        self.settings, self.names = settings, tuple(names)
         self.histories: list[History] = []
+        self._forecaster, self._withhold = forecaster, withhold
         self._waiting: list[Bars] | None = None
 
     def preview(self, bars: Mapping[str, Bars]) -> dict[str, Rows]:
         """What `extend` would return, leaving this engine as it is. For a bar that is still forming."""
-        return copy.deepcopy(self, {id(self.settings): self.settings}).extend(bars)
+        return copy.deepcopy(self, {id(kept): kept for kept in (self.settings, self._forecaster)}).extend(
+            bars
+        )
 
     def extend(self, bars: Mapping[str, Bars], progress: Progress | None = None) -> dict[str, Rows]:
         """Take in the next bars of some of the series, and forecast from each."""
@@ -63,90 +110,113 @@ class WalkForward:
         new = [bars.get(name) or Bars(np.empty(0, np.int64), np.empty((0, width))) for name in self.names]
         if not self.histories:
             new = self._begin(new)
-        rows = self._forecast(new, progress) if self.histories else [self._blank(len(b.times)) for b in new]
+        rows = self._forecast(new, progress) if self.histories else [_blank(len(one.times)) for one in new]
         return {
             name: Rows(*(column[len(column) - len(bars[name].times) :] for column in some))
             for name, some in zip(self.names, rows, strict=True)
             if name in bars
         }
 
-    def member_returns(self, outputs: np.ndarray, close: np.ndarray, no_network: np.ndarray) -> np.ndarray:
-        """Each network's own log return over the horizon, [bar, network]."""
-        if self.settings.scaler == "trailing":
-            return no_network[:, :1] + no_network[:, 1:] * outputs[:, :, 0]
-        if self.settings.target == "return":
-            return outputs.sum(axis=2)
-        return np.log(np.maximum(outputs[:, :, -1] / close[:, None], 1e-6))
-
     def _begin(self, new: list[Bars]) -> list[Bars]:
         """Hold bars back until some series has enough of them to show the interval."""
         if self._waiting:
-            new = [
-                Bars(*map(np.concatenate, zip(*pair, strict=True)))
-                for pair in zip(self._waiting, new, strict=True)
-            ]
+            pairs = zip(self._waiting, new, strict=True)
+            new = [Bars(*map(np.concatenate, zip(*pair, strict=True))) for pair in pairs]
         samples = [bars.times[: intervals.SAMPLE] for bars in new if len(bars.times) >= intervals.SAMPLE]
         self._waiting = None if samples else new
-        if samples:
-            sample = min(samples, key=lambda times: times[-1])
-            self.settings = settings = resolve(self.settings, sample)
-            self.histories = [History(settings, bars.values.shape[1] - 5) for bars in new]
-            self.ensemble, self._schedule = Ensemble(settings, self.histories), Schedule(settings, sample)
-            shape = len(new), settings.horizon
-            self._means, self._means_then = Blend(*shape, settings.networks), PoolDelay(*shape, 1)
-            self._variances = Blend(*shape, settings.networks, noise=4)
-            self._calibrations = [Calibration(settings.horizon) for _ in new]
-            self.records = *self._means.records, *self._variances.records
-            if settings.model:
-                for record, earned in zip(self.records, SavedModel.read(settings.model).record, strict=False):
-                    record.resume(*earned)
+        if not samples:
+            return new
+        sample, count = min(samples, key=lambda times: times[-1]), new[0].values.shape[1] - 5
+        self.settings = settings = resolve(self.settings, sample)
+        inputs = settings.inputs
+        if len(set(inputs)) != count:  # an indicator's lines have no names
+            inputs = tuple(f"input_{number + 1}" for number in range(count))
+        self.model = model = models.choose(settings, inputs, self._forecaster)
+        self.vintages = vintages_for(settings) if model.joined_by_vintages else None
+        self._series = [_Series(model, inputs, self.vintages) for _ in new]
+        self.histories = [series.history for series in self._series]
+        self.refits, self._schedule = Refits(model, self.histories), Schedule(settings, sample)
+        self.combiner = Combiner(len(new), settings.horizon, model.members)
+        if isinstance(model, LSTM) and model.saved:
+            self.combiner.resume(model.saved.record)
+        self._withheld = [[name.rpartition(":")[0] == one for name in model.features] for one in inputs]
+        self._withheld *= self._withhold
         return new
 
     def _forecast(self, new: list[Bars], progress: Progress | None) -> list[Rows]:
-        assert self.settings.interval and self.settings.warm_up
+        settings, model = self.settings, self.model
+        assert settings.interval and settings.warm_up
         # Feeds stamp a daily bar with midnight or with the session's end; only its date matters.
-        unit = 1 if intervals.is_intraday(self.settings.interval) else intervals.DAY
+        unit = 1 if intervals.is_intraday(settings.interval) else intervals.DAY
         counts = [len(bars.times) for bars in new]
+        places = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
         present = [number for number, count in enumerate(counts) if count]
-        times = np.concatenate([bars.times // unit * unit for bars in new])
-        close = np.concatenate([bars.values[:, 3] for bars in new])
-        series = np.arange(len(new)).repeat(counts)
-        spans = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+        times = np.concatenate([bars.times for bars in new]) // unit * unit
         rows = np.concatenate([len(self.histories[n].times) + np.arange(counts[n]) for n in present])
-        parts = [self.histories[n].extend(Bars(times[spans[n]], new[n].values)) for n in present]
-        linear = Linear(*map(np.concatenate, zip(*parts, strict=True)))
+        parts = [
+            self._series[n].extend(times[places[n]][start:][:MOST_BARS], new[n].values[start:][:MOST_BARS])
+            for n in present
+            for start in range(0, counts[n], MOST_BARS)
+        ]
+        known = _Prepared(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+        del parts
 
-        result = self._blank(len(times))
-        result.no_network[:] = side_by_side(linear.drift, linear.volatility)
-        raw, trust, volatility = np.full((3, len(times)), np.nan)
-        (due,) = ((rows >= self.settings.warm_up - 1) & (times >= self._schedule.start)).nonzero()
+        result = _blank(len(times), (1 + len(self._withheld), model.members, model.outputs))
+        means, trust = np.full((2, *known.outcomes.shape), np.nan)
+        log_variance = np.full(len(times), np.nan)
+        (due,) = ((rows >= settings.warm_up - 1) & (times >= self._schedule.start)).nonzero()
         if len(due):
             due = due[times[due].argsort(kind="stable")]
-            times, series, plain = times[due], series[due], result.no_network[due]
-            order = Order.of(times, series, len(new))
-            outputs = result.outputs[due] = self._run_networks(order, times, series, rows[due], progress)
-            members = self.member_returns(outputs, close[due], plain)
-            raw[due], trust[due], volatility[due] = self._blend(
-                order, members, outputs, plain, linear.surprise[due]
+            series = np.arange(len(new)).repeat(counts)[due]
+            index = PanelIndex.of(times[due], series, len(new))
+            outputs = result.outputs[due] = self._predict(index, times[due], series, rows[due], progress)
+            members = model.standardised(
+                outputs[:, 0], known.close[due], known.drift[due], known.volatility[due]
+            )
+            given = Signals(known.means[due], known.trust[due], known.log_variance[due])
+            means[due], trust[due], log_variance[due] = (
+                self.combiner(index, members, given, known.outcomes[due])
+                if settings.temper
+                else untempered(members, given, settings.horizon)
             )
 
-        expected = trust * raw + (1 - trust) * linear.drift
-        lower, upper, prob_up = np.empty((3, len(close)))
-        for n in present:
-            own = spans[n]
-            lower[own], upper[own], prob_up[own] = self._calibrations[n](
-                expected[own], linear.drift[own], volatility[own], linear.realised[own]
+        drift, scale, shares = known.drift, known.volatility, spans(settings.horizon) / settings.horizon
+        expected, from_open, held = (
+            drift[:, None] * shares + scale[:, None] * np.sqrt(shares) * trust * means
+        ).T
+        raw, volatility = drift + scale * means[:, 0], scale * np.exp(log_variance / 2)
+        lower, upper, prob_up = np.empty((3, len(times)))
+        for number in present:
+            own = places[number]
+            lower[own], upper[own], prob_up[own] = self._series[number].calibrate(
+                expected[own], drift[own], volatility[own], known.realised[own]
             )
-        forecast, lower, upper = close * np.exp([expected, lower, upper])
-        result.lines[:] = side_by_side(forecast, expected, raw, trust, volatility, lower, upper, prob_up)
-        return [Rows(*(column[span] for column in result)) for span in spans]
+        forecast, lower, upper = known.close * np.exp([expected, lower, upper])
+        result.lines.T[:] = (
+            forecast,
+            expected,
+            raw,
+            trust[:, 0],
+            volatility,
+            lower,
+            upper,
+            prob_up,
+            from_open,
+            held,
+        )
+        result.no_network[:] = side_by_side(drift, scale)
+        return [Rows(*(column[own] for column in result)) for own in places]
 
-    def _run_networks(
-        self, order: Order, times: np.ndarray, series: np.ndarray, rows: np.ndarray, progress: Progress | None
+    def _predict(
+        self,
+        index: PanelIndex,
+        times: np.ndarray,
+        series: np.ndarray,
+        rows: np.ndarray,
+        progress: Progress | None,
     ) -> np.ndarray:
         """Walk through time: refit at each boundary, then forecast the bars up to the next."""
-        refits = self._schedule.refits(times[order.firsts])
-        epochs = self.settings.epochs or 1
+        refits, epochs = self._schedule.refits(times[index.firsts]), self.settings.epochs or 1
         edges = [0, *(int(times.searchsorted(time)) for time, _ in refits), len(times)]
         outputs = []
 
@@ -154,44 +224,25 @@ class WalkForward:
             if progress:
                 progress(fits * epochs + epoch, len(refits) * epochs)
 
-        with self.ensemble.session():
-            for number in range(len(refits) + 1):
+        with self.refits.session():
+            for number, (first, last) in enumerate(pairwise(edges)):
                 if number:
-                    self.ensemble.begin(*refits[number - 1])
-                own = slice(edges[number], edges[number + 1])
-                if own.start < own.stop:
-                    on_epoch = functools.partial(report, max(number - 1, 0))
-                    windows = self._windows(series[own], rows[own])
-                    outputs.append(self.ensemble.outputs(windows, on_epoch))
+                    self.refits.add(*refits[number - 1], functools.partial(report, number - 1))
+                for start in range(first, last, MOST_WINDOWS):
+                    own = slice(start, min(start + MOST_WINDOWS, last))
+                    outputs.append(self._views(series[own], rows[own]))
                 report(number)
         return np.concatenate(outputs)
 
-    def _windows(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        windows = np.empty((len(rows), self.settings.window, self.ensemble.shape.inputs), np.float32)
-        for number in set(series.tolist()):
-            own = series == number
-            windows[own] = self.histories[number].windows(rows[own], self.settings.window)
-        return windows
+    def _views(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        model, state = self.model, self.refits.state
+        windows = np.empty((len(rows), model.window, len(model.features)), np.float32)
+        for history, own in zip(self.histories, rows_by_series(series, len(self.histories)), strict=True):
+            if len(own):
+                windows[own] = history.windows(rows[own])
+        withheld = [np.where(columns, model.neutral(state), windows) for columns in self._withheld]
+        return np.stack([model.predict(state, view) for view in (windows, *withheld)], axis=1)
 
-    def _blend(
-        self,
-        order: Order,
-        members: np.ndarray,
-        outputs: np.ndarray,
-        no_network: np.ndarray,
-        surprise: np.ndarray,
-    ) -> tuple[np.ndarray, np.ndarray | float, np.ndarray]:
-        """The raw return, the trust in it, and the volatility."""
-        drift, volatility = no_network.T
-        log_variances = outputs[:, :, 1].clip(-3, 3) if self.settings.scaler == "trailing" else 0 * members
-        if not self.settings.temper:
-            return members.mean(axis=1), 1.0, volatility * np.exp(log_variances.mean(axis=1) / 2)
-        mean, trust = self._means(order, (members - drift[:, None]) / volatility[:, None], surprise)
-        error = surprise - self._means_then(order, (trust * mean)[:, None])[:, 0]
-        log_variance, variance_trust = self._variances(order, log_variances, error**2 - 1)
-        return drift + volatility * mean, trust, volatility * np.exp(variance_trust * log_variance / 2)
 
-    def _blank(self, count: int) -> Rows:
-        outputs = 2 if self.settings.scaler == "trailing" else self.settings.horizon
-        shapes = (count, len(LINES)), (count, 2), (count, self.settings.networks, outputs)
-        return Rows(*(np.full(shape, np.nan) for shape in shapes))
+def _blank(count: int, outputs: tuple[int, ...] = ()) -> Rows:
+    return Rows(*(np.full((count, *shape), np.nan) for shape in ((len(LINES),), (2,), outputs)))

@@ -1,4 +1,4 @@
-"""One series' past, in the form that the networks train on."""
+"""One series' past, in the form that a model trains on."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..settings import Settings
-from .inputs import PlainInputs, TrailingInputs
-from .linear import Linear, LinearModel
-from .moves import MoveReader
-from .streams import Tape
+from .features import Encoder
+from .features.base import Observed
+from .models.base import Model, TrainingRows
+from .online import Buffer
 
 
 class Bars(NamedTuple):
@@ -20,38 +19,29 @@ class Bars(NamedTuple):
     values: np.ndarray
 
 
-class Past(NamedTuple):
-    """The bars that a refit may learn from, and no others. `labels[t]` belongs to `inputs[t]`."""
-
-    inputs: np.ndarray
-    labels: np.ndarray
-
-
 class History:
-    def __init__(self, settings: Settings, extras: int) -> None:
-        assert settings.interval
-        self._read_moves, self._linear = MoveReader(), LinearModel(settings.interval, settings.horizon)
-        self.encoder = (TrailingInputs if settings.scaler == "trailing" else PlainInputs)(settings, extras)
-        self.times = Tape(dtype=np.int64)
-        self.inputs, self.settled = Tape(self.encoder.width, dtype=np.float32), Tape(dtype=np.float32)
+    """A row per bar: its time, its features, and the label that it realises, of the bar `lead` earlier."""
 
-    def extend(self, bars: Bars) -> Linear:
-        """Take in the next bars. Returns the linear model's forecasts for them."""
-        moves = self._read_moves(bars.values)
-        linear = self._linear(bars.times, moves)
-        inputs, settled = self.encoder(bars.values, moves, linear)
-        self.times.append(bars.times)
+    def __init__(self, model: Model, inputs: tuple[str, ...]) -> None:
+        settings, self._model = model.settings, model
+        self._encode = Encoder(model.features, settings.horizon, inputs)
+        self.lead = 1 if model.label else settings.horizon
+        self.times = Buffer(dtype=np.int64)
+        self.inputs, self.realised = Buffer(len(model.features), dtype=np.float32), Buffer(dtype=np.float32)
+
+    def extend(self, new: Observed) -> None:
+        inputs, label = self._encode(new), self._model.label
+        self.times.append(new.times)
         self.inputs.append(inputs)
-        self.settled.append(settled)
-        return linear
+        self.realised.append(inputs[:, self._model.features.index(label)] if label else new.baseline.residual)
 
     def count_before(self, time: int) -> int:
-        return int(np.searchsorted(self.times[:], time))
+        return int(self.times[:].searchsorted(time))
 
-    def past(self, count: int, limit: int | None) -> Past:
-        """The last `limit` of the first `count` bars."""
-        first = max(0, count - (limit or count))
-        return Past(self.inputs[first:count], self.settled[first + self.encoder.horizon : count])
+    def training_rows(self, count: int) -> TrainingRows:
+        """The first `count` bars, or with a rolling history the last of them."""
+        first = max(0, count - (self._model.settings.train_window or count))
+        return TrainingRows(self.inputs[first:count], self.realised[first + self.lead : count])
 
-    def windows(self, rows: np.ndarray, length: int) -> np.ndarray:
-        return self.inputs[rows[:, None] + np.arange(1 - length, 1)]
+    def windows(self, rows: np.ndarray) -> np.ndarray:
+        return self.inputs[rows[:, None] + np.arange(1 - self._model.window, 1)]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .streams import Delay, Smoother, side_by_side, zero_if_nan
+from .online import Delay, Smoother, side_by_side
 
 DECIMALS = 8
 """Ratios are rounded, so that a history rescaled by a split or a dividend is the same history."""
@@ -21,7 +21,10 @@ class Moves(NamedTuple):
     change: np.ndarray
     gap: np.ndarray  # open over the previous close
     size: np.ndarray  # root of the Parkinson variance plus the squared gap
-    volume: np.ndarray  # against its trailing mean; 0 when unknown
+    volume: np.ndarray  # against its trailing mean; NaN when unknown
+    above: np.ndarray  # high over close; NaN for a bar with no range
+    below: np.ndarray  # close over low
+    to_open: np.ndarray  # open over the previous close, capped; NaN for a bar with no open
 
 
 class MoveReader:
@@ -37,12 +40,13 @@ class MoveReader:
             self._first_volume = next((volume for volume in known[:, 4] if volume > 0), np.nan)
         known[:, :4] /= self._previous_close(known[:, 3])[:, None]
         known[:, 4] /= self._first_volume
-        gap, high, low, exact, volume = np.log(known).round(DECIMALS).T + 0.0
+        to_open, high, low, exact, volume = np.log(known).round(DECIMALS).T + 0.0
 
         has_range = high > low
-        gap = np.where(has_range & np.isfinite(gap), gap, 0)
-        span = np.fmax(high, np.maximum(gap, exact)) - np.fmin(low, np.minimum(gap, exact))
-        size = np.where(has_range, np.sqrt(span**2 / (4 * np.log(2)) + gap**2), np.abs(exact))
+        gap = np.where(has_range & np.isfinite(to_open), to_open, 0)
+        high, low = np.fmax(high, np.maximum(gap, exact)), np.fmin(low, np.minimum(gap, exact))
+        size = np.where(has_range, np.sqrt((high - low) ** 2 / (4 * np.log(2)) + gap**2), np.abs(exact))
+        above, below = np.where(has_range, [high - exact, exact - low], np.nan)
         halted = (size == 0) & (self._previous_change(exact) == 0)
         change, gap, size = np.where(halted | np.isnan(exact), np.nan, [exact, gap, size])
 
@@ -53,5 +57,5 @@ class MoveReader:
         # The way back from an outlier shows that it was a bad tick, and is no second shock.
         outlier = self._previous_outlier(np.where(np.abs(exact) > cap, exact, np.nan))
         size = np.where(np.abs(exact + outlier) < 0.2 * np.abs(outlier), np.nan, size)
-        change, gap, size = np.minimum(np.maximum([change, gap, size], -cap), cap)
-        return Moves(exact, change, gap, size, zero_if_nan(volume - usual_volume).clip(-2, 2))
+        change, gap, size, to_open = np.minimum(np.maximum([change, gap, size, to_open], -cap), cap)
+        return Moves(exact, change, gap, size, (volume - usual_volume).clip(-2, 2), above, below, to_open)

@@ -13,18 +13,24 @@ import pandas as pd
 from .. import intervals
 from ..errors import InputError
 from ..prices import as_bars
-from ..settings import Settings, SettingsLike, as_settings
-from . import saving
-from .engine import Progress, Rows, WalkForward
-from .forecasts import LINES, Forecasts
+from ..settings import Settings, SettingsLike, as_settings, scopes
+from .engine import Progress, WalkForward
+from .features import SETS, Encoder, Observer, Unscaled, names_of
+from .forecasts import Forecasts
 from .history import Bars
+from .models.external import Choice, only
+from .models.lstm import saving
+from .models.lstm.model import LSTM
+from .recording import record
 from .schedule import resolve
 
 BAR_COLUMNS = ("open", "high", "low", "close", "volume")
 
 
-def walk_forward(bars: pd.DataFrame, settings: SettingsLike = None, **changes: Any) -> pd.DataFrame:
-    """Forecast the next close from every bar, with networks that have seen only earlier bars.
+def walk_forward(
+    bars: pd.DataFrame, settings: SettingsLike = None, *, forecaster: Choice = None, **changes: Any
+) -> pd.DataFrame:
+    """Forecast the next close from every bar, with a model that has seen only earlier bars.
 
     Parameters
     ----------
@@ -32,6 +38,9 @@ def walk_forward(bars: pd.DataFrame, settings: SettingsLike = None, **changes: A
         From `load_prices`, or any frame of prices, such as one from yfinance.
     settings
         A `Settings` or the path of a TOML file. Keyword arguments change single settings.
+    forecaster
+        A model in place of the LSTM: a scikit-learn regressor, a function that builds a Keras model from an
+        input shape, a `Forecaster`, or `"FILE.py:NAME"`.
 
     Returns
     -------
@@ -40,27 +49,50 @@ def walk_forward(bars: pd.DataFrame, settings: SettingsLike = None, **changes: A
         t. It is NaN during the warm-up.
     """
     settings = as_settings(settings, **changes)
-    lines = forecast(as_bars(bars, settings), settings).lines
-    if getattr(bars.index, "tz", None) and (local := bars.index.tz_localize(None)).is_unique:
-        # Bars drop their zone. With it back, the table joins the frame that was given.
-        rows = local.get_indexer(lines.index)
-        return lines.set_axis(bars.index[rows]) if rows.min() >= 0 else lines
-    return lines
+    forecaster = only(forecaster, settings)
+    applied = scopes.FRAMES | scopes.ENGINE | {"save_model"}
+    if forecaster is None:
+        scopes.refuse_unused(changes, applied, "walk_forward")
+    else:
+        scopes.refuse_unused(changes, applied - scopes.OUR_NETWORKS, "A forecaster of your own")
+    return _indexed_like(bars, forecast(as_bars(bars, settings), settings, None, forecaster).lines)
 
 
-def forecast(bars: pd.DataFrame, settings: Settings, progress: Progress | None = None) -> Forecasts:
-    return forecast_pool({"": bars}, settings, progress)[""]
+def features(bars: pd.DataFrame, settings: SettingsLike = None, **changes: Any) -> pd.DataFrame:
+    """The named features that a model can read, indexed like the bars. Row t uses bars up to and including t.
+
+    Takes the settings `inputs` and `horizon`, and those for reading a frame. docs/models.md describes the
+    columns, and says which a model reads unless it names its own.
+    """
+    settings = as_settings(settings, **changes)
+    scopes.refuse_unused(changes, scopes.FRAMES | {"horizon"}, "features")
+    times, values = to_arrays(clean := as_bars(bars, settings), settings)
+    interval = settings.interval or intervals.infer_interval(times[: intervals.SAMPLE].tolist())
+    names = [name for kind in SETS if kind is not Unscaled for name in names_of(kind, settings.inputs)]
+    reading = settings.horizon, settings.inputs
+    rows = Encoder(names, *reading)(Observer(interval, *reading)(times, values))
+    return _indexed_like(bars, pd.DataFrame(rows, clean.index, names))
+
+
+def forecast(
+    bars: pd.DataFrame, settings: Settings, progress: Progress | None = None, forecaster: Choice = None
+) -> Forecasts:
+    return forecast_pool({"": bars}, settings, progress, forecaster)[""]
 
 
 def forecast_pool(
-    pool: Mapping[str, pd.DataFrame], settings: Settings, progress: Progress | None = None
+    pool: Mapping[str, pd.DataFrame],
+    settings: Settings,
+    progress: Progress | None = None,
+    forecaster: Choice = None,
 ) -> dict[str, Forecasts]:
-    """Train one ensemble over all the series, walking forward by calendar date."""
-    engine = WalkForward(settings_in_force(pool, settings), list(pool))
-    if settings.save_model:
-        saving.prepare(Path(settings.save_model))
+    """Train one model over all the series, walking forward by calendar date."""
+    engine = WalkForward(settings_in_force(pool, settings), list(pool), forecaster, withhold=True)
+    saves = settings.save_model if forecaster is None else None
+    if saves:
+        saving.prepare(Path(saves))
     rows = engine.extend({name: to_arrays(bars, settings) for name, bars in pool.items()}, progress)
-    if not len(engine.ensemble.refits):
+    if not engine.refits:
         last = max(bars.index[-1] for bars in pool.values())
         if settings.model:
             raise InputError(
@@ -70,10 +102,10 @@ def forecast_pool(
         raise InputError(
             f"--holdout is {settings.holdout}, but the bars end on {last:%Y-%m-%d}. Use an earlier date."
         )
-    if settings.save_model:
+    if saves:
         _save_model(engine, pool)
     return {
-        name: _record(engine, number, bars, rows[name]) for number, (name, bars) in enumerate(pool.items())
+        name: record(engine, number, bars, rows[name]) for number, (name, bars) in enumerate(pool.items())
     }
 
 
@@ -108,62 +140,18 @@ def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> S
 
 def _save_model(engine: WalkForward, pool: Mapping[str, pd.DataFrame]) -> None:
     """The latest networks, with the record that they had earned before they began to serve."""
-    settings, ensemble, earned = engine.settings, engine.ensemble, []
-    began = pd.Timestamp(ensemble.latest.time, unit="s")
-    if len(ensemble.refits) > 1 and settings.temper:
+    settings, records, began = engine.settings, [], pd.Timestamp(engine.refits[-1].time, unit="s")
+    if len(engine.refits) > 1 and settings.temper:
         replay = WalkForward(settings, list(pool))
         replay.extend({name: to_arrays(bars[bars.index < began], settings) for name, bars in pool.items()})
-        earned = [record.earned() for record in replay.records]
-    saving.save(settings, ensemble.shape, ensemble.state(), settings.holdout or began.to_pydatetime(), earned)
+        records = replay.combiner.track_records()
+    assert isinstance(engine.model, LSTM)
+    engine.model.save(engine.refits.state, settings.holdout or began.to_pydatetime(), records)
 
 
-def _record(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> Forecasts:
-    settings, close, due = engine.settings, bars["close"].to_numpy(), np.isfinite(rows.lines[:, 0])
-    members = engine.member_returns(rows.outputs, close, rows.no_network)
-    no_network = pd.DataFrame(rows.no_network, bars.index, ["expected_return", "volatility"])
-    losses = pd.DataFrame(engine.ensemble.latest.notes["losses"], columns=["train_loss", "validation_loss"])
-    once = settings.holdout and not settings.model and due.any()
-    recursive = settings.scaler != "trailing" and settings.horizon > 1 and due.any()
-    return Forecasts(
-        lines=pd.DataFrame(rows.lines, bars.index, list(LINES)),
-        no_network=no_network.where(pd.Series(due, bars.index), axis=0),
-        members=pd.DataFrame(members, bars.index, [f"network_{n + 1}" for n in range(settings.networks)]),
-        refits=_refits(engine, number, rows),
-        settings=settings,
-        epochs=losses.set_axis(pd.RangeIndex(1, len(losses) + 1, name="epoch")) if settings.epochs else None,
-        spans=_spans(engine, number, bars, rows) if once else None,
-        paths=_paths(settings, bars, rows, np.flatnonzero(due)[[0, -1]]) if recursive else None,
-    )
-
-
-def _refits(engine: WalkForward, number: int, rows: Rows) -> pd.DataFrame:
-    history, refits = engine.histories[number], engine.ensemble.refits[:]
-    times, lead = np.array([refit.time for refit in refits]), history.encoder.horizon
-    errors = ((rows.outputs[:-lead, :, 0] - history.settled[lead:][:, None]) ** 2).mean(axis=1)
-    served = np.searchsorted(times, history.times[:-lead], side="right") - 1
-    units = np.array([refit.notes["scaling"][1, 0] for refit in refits])
-    columns = {
-        "train_loss": [refit.notes["losses"][-1, 0] for refit in refits],
-        "test_loss": pd.Series(errors).groupby(served).mean().reindex(range(len(refits))).to_numpy()
-        / units**2,
-    }
-    return pd.DataFrame(columns, pd.DatetimeIndex(times.astype("datetime64[s]"), name="date"))
-
-
-def _spans(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-    settings, fit, close = engine.settings, engine.ensemble.latest, bars["close"].to_numpy()
-    outputs, first = rows.outputs.copy(), settings.window - 1
-    earlier = np.arange(first, np.isfinite(rows.lines[:, 0]).argmax())
-    outputs[earlier] = engine.ensemble.outputs(engine.histories[number].windows(earlier, settings.window))
-    returns = engine.member_returns(outputs, close, rows.no_network).mean(axis=1)
-    edges = [fit.counts[number] - fit.notes["held"][number], fit.counts[number]]
-    span = np.searchsorted(edges, np.arange(len(bars)) + settings.horizon, side="right")
-    names = np.array(["train", "validation", "test"])
-    return pd.DataFrame({"span": names[span], "forecast": close * np.exp(returns)}, bars.index)[first:]
-
-
-def _paths(settings: Settings, bars: pd.DataFrame, rows: Rows, origins: np.ndarray) -> pd.DataFrame:
-    paths = rows.outputs[origins].mean(axis=1)
-    if settings.target == "return":
-        paths = bars["close"].to_numpy()[origins, None] * np.exp(paths.cumsum(axis=1))
-    return pd.DataFrame(paths, bars.index[origins], range(1, settings.horizon + 1))
+def _indexed_like(given: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Bars drop their zone. With it back, the table joins the frame that was given."""
+    if getattr(given.index, "tz", None) and (local := given.index.tz_localize(None)).is_unique:
+        rows = local.get_indexer(table.index)
+        return table.set_axis(given.index[rows]) if rows.min() >= 0 else table
+    return table

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import textwrap
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,10 @@ import tomli_w
 
 from ..errors import InputError
 from .forecast import SCHEDULES, ForecastSettings
-from .network import NetworkSettings
+from .network import BUNDLED, NetworkSettings
 from .output import OutputSettings
 from .presets import PRESETS
-from .prices import PriceSettings
+from .prices import PriceSettings, input_from
 from .saved import with_saved_model
 from .trading import BaselineSettings, TradingSettings
 from .universe import UniverseSettings
@@ -28,6 +30,7 @@ GROUPS = (
     UniverseSettings,
     OutputSettings,
 )
+_PATHS = ("csv", "strategy", "forecasts", "forecaster", "model", "pretrained")
 
 
 class Settings(
@@ -49,7 +52,7 @@ class Settings(
 
     def __init__(self, **values: Any) -> None:
         # Flags and TOML have no None, so "none" clears a setting that may be absent.
-        optional = {name for name, field in Settings.model_fields.items() if field.default is None}
+        optional = {name for name, field in Settings.model_fields.items() if field.default in (None, BUNDLED)}
         values = {
             n: None if n in optional and isinstance(v, str) and v == "none" else v for n, v in values.items()
         }
@@ -74,17 +77,42 @@ class Settings(
             reason = error.strerror if isinstance(error, OSError) else error
             raise InputError(f"Cannot read settings from {path}: {reason}.") from None
         settings = cls(**{name.replace("-", "_"): value for name, value in values.items()})
-        files = {
-            n: str(path.parent / f) for n in ("strategy", "forecasts", "model") if (f := getattr(settings, n))
+        inputs = [input_from(path.parent, name) for name in settings.inputs]
+        settings = settings.replace(inputs=inputs) if inputs else settings
+        return settings._with_paths(lambda file: str(path.parent / file))
+
+    def with_absolute_paths(self) -> Settings:
+        """The same settings, for use from any folder. Files of prices stay as they are."""
+        # Not Path.resolve, which would follow links and trip on the ":NAME" of a strategy.
+        return self._with_paths(os.path.abspath, but=("csv", "forecasts"))
+
+    def _with_paths(self, move: Callable[[str], str], but: tuple[str, ...] = ()) -> Settings:
+        given = {
+            n: value for n in _PATHS if n not in but and (value := getattr(self, n)) and value != BUNDLED
         }
-        lists = {n: [path.parent / file for file in getattr(settings, n)] for n in ("csv", "forecaster")}
-        return settings.replace(**lists, **files)
+        return self.replace(
+            **{n: [*map(move, v)] if isinstance(v, tuple) else move(v) for n, v in given.items()}
+        )
 
     def to_toml(self) -> str:
         """Every setting that has a value."""
-        cleared = dict.fromkeys(PRESETS.get(str(self.preset), {}), "none")
+        cleared = dict.fromkeys([*PRESETS.get(str(self.preset), {}), "pretrained"], "none")
         values = self.model_dump(mode="json", exclude_none=True)
         return tomli_w.dumps(values | {name: none for name, none in cleared.items() if name not in values})
+
+
+def _described() -> str:
+    """Each setting with its default and its meaning, for `help(Settings)`."""
+    lines = ["", "Parameters", "----------"]
+    for name, field in (pair for group in GROUPS for pair in group.model_fields.items()):
+        lines.append(f"{name} : default {field.get_default(call_default_factory=True)!r}")
+        lines += textwrap.wrap(
+            " ".join(str(field.description).split()), 100, initial_indent="    ", subsequent_indent="    "
+        )
+    return textwrap.indent("\n".join(lines), "    ")
+
+
+Settings.__doc__ = f"{Settings.__doc__}{_described()}"
 
 
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,9 @@ from pydantic import Field, field_validator, model_validator
 from .base import Group, Many, Place
 
 _LAYER = r"lstm:[1-9]\d{0,3}|dropout:0?\.\d+|dense:[1-9]\d{0,3}(:(linear|relu|tanh|sigmoid))?"
+BUNDLED = "bundled"
+MOST_CELLS = 500_000_000
+"""Numbers that training may hold at once, which is about 2 GB."""
 
 
 class NetworkSettings(Group):
@@ -48,6 +51,9 @@ class NetworkSettings(Group):
     """Stop after this many epochs without a better validation loss, and keep the best epoch."""
     model: Place = None
     """Forecast from the networks that --save-model wrote to this folder, without training."""
+    pretrained: Place = BUNDLED
+    """LSTMs trained across many series, which join the default model: bundled (for daily bars), a folder that
+    the pretrain command wrote, or none."""
 
     @field_validator("layers")
     @classmethod
@@ -64,8 +70,24 @@ class NetworkSettings(Group):
     def _coherent_training(self) -> Self:
         if self.target == "level" and self.scaler == "trailing":
             raise ValueError("--target level needs --scaler minmax, standard or none")
+        if self.pretrained not in (BUNDLED, None) and self.scaler != "trailing":
+            raise ValueError("--pretrained joins the default model alone, and not a recipe")
+        if (cells := self._cells()) > MOST_CELLS:
+            raise ValueError(
+                f"Training would take about {4 * cells / 1e9:,.0f} GB, and the limit is {4 * MOST_CELLS / 1e9:g}. "
+                "Lower --layers, --networks, --window or --batch-size"
+            )
         if self.validation_fraction and not self.epochs:
             raise ValueError("--validation-fraction needs --epochs")
         if self.patience and not self.validation_fraction:
             raise ValueError("--patience needs --validation-fraction")
         return self
+
+    def _cells(self) -> int:
+        """Roughly: 20 copies of each weight, for Adam and the pipe, and 30 of each unit at each bar of a batch."""
+        weights, activity, width = 0, 0, 32
+        for kind, size, *_ in (layer.split(":") for layer in self.layers if "dropout" not in layer):
+            units = int(size)
+            weights += 4 * units * (width + units) if kind == "lstm" else units * width
+            activity, width = activity + units * self.window * self.batch_size, units
+        return 20 * weights * self.networks + 30 * activity * min(self.networks, 4)

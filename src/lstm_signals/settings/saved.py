@@ -22,12 +22,13 @@ _FIXED = ("layers", "window", "target", "scaler", "networks", "temper", "inputs"
 class SavedModel(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
-    format: Literal[1] = 1
+    format: Literal[2] = 2
     trained_before: date | NaiveDatetime
     files: dict[str, str]  # the SHA-256 of each network's file
+    features: list[str]  # those that the networks read, before any of the user's inputs
     offset: list[float]
     unit: list[float]
-    record: list[tuple[int, list[float]]]  # what the networks had earned by then: see trust.Blend
+    record: list[tuple[int, list[float]]]  # the networks' track records by then: see combining.py
     settings: dict[str, Any]
 
     @classmethod
@@ -35,13 +36,25 @@ class SavedModel(BaseModel):
         path = Path(folder, FILE)
         try:
             values = json.loads(path.read_bytes())
-            if (version := values["format"]) == 1:
-                return cls.model_validate(values)
+            if (version := values["format"]) in (1, 2):
+                return cls.model_validate(_from_format_1(values) if version == 1 else values)
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. --save-model writes it.") from None
         except (ValueError, KeyError, TypeError, ValidationError):
             raise InputError(f"{path} is damaged, or --save-model did not write it.") from None
         raise InputError(f"{path} has format {version!r}, from a later release. Upgrade lstm-signals.")
+
+
+def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
+    """It had fixed features and no pretrained networks, and one record of trust stood for all three returns."""
+    features = [f"{kind}_{lag}" for kind in ("return", "abs_return") for lag in range(9, -1, -1)]
+    features += ["gap", "size_2", "size_15", "size_50", "trend_20", "relative_volume", "anniversary"]
+    records = [
+        (seen, [mean for mean in means for _ in range(3 if number == 1 else 1)])
+        for number, (seen, means) in enumerate(values["record"])
+    ]
+    settings = values["settings"] | {"pretrained": None}
+    return values | {"format": 2, "features": features, "record": records, "settings": settings}
 
 
 def with_saved_model(settings: Settings, folder: str) -> Settings:
@@ -63,6 +76,8 @@ def with_saved_model(settings: Settings, folder: str) -> Settings:
                 f"{saved.trained_before}, which cannot be scored. Use that date or a later one."
             )
     untrained = {"epochs": None, "patience": None, "validation_fraction": 0}
+    if "pretrained" not in given:
+        untrained["pretrained"] = saved.settings.get("pretrained")
     holdout = settings.holdout or saved.trained_before
     return settings.replace(**{name: getattr(fixed, name) for name in names}, **untrained, holdout=holdout)
 

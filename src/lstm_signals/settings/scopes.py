@@ -18,10 +18,19 @@ EVERYTHING = frozenset(Settings.model_fields)
 PRICES = frozenset(PriceSettings.model_fields)
 SOURCES = frozenset({"csv", "demo", "offline"})
 """Where prices come from, which says nothing to a function that is handed them."""
+FRAMES = PRICES - SOURCES
 ENGINE = frozenset(
     {*ForecastSettings.model_fields, *NetworkSettings.model_fields, "inputs", "interval", "cache"}
 )
 """All that turns bars into forecasts."""
+OUR_NETWORKS = frozenset({*NetworkSettings.model_fields, "save_model"}) - {
+    "window",
+    "temper",
+    "steps",
+    "batch_size",
+}
+"""What means nothing to a forecaster of the user's own."""
+PRETRAINING = (PRICES - {"ticker", "demo", "offline", "inputs"}) | {"seed", "most_traded", "workers"}
 REPORT = frozenset({"html", "tearsheets", "ticker_tearsheets", "sma_window", "ema_decay", "forecasts"})
 """What only a backtest's tables and pages use."""
 

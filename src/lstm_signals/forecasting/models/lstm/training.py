@@ -2,117 +2,105 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..child import Arrays
-from ..errors import InputError
-from ..settings import Settings
-from .history import Past
-from .layers import Architecture
-from .models.lstm import process as networks
+from ....child import Arrays
+from ....errors import InputError
+from ....settings import Settings
+from ..base import Past, TrainingRows
+from . import process
+from .inference import Networks
+from .layers import Architecture, Objective
 
-OnEpoch = Callable[[int], None] | None
 
-
-class Temperament(NamedTuple):
-    decay: float  # the weight penalty, times the root of the number of labels
+class Hyperparameters(NamedTuple):
+    penalty: float  # on the weights, times the root of the number of labels
     memory: float  # bars; a bar this old is drawn 1/e as often as the newest
 
 
-TEMPERAMENTS = (Temperament(1, 1e7), Temperament(1, 400), Temperament(1.6, 1e7), Temperament(0.6, 1e7))
+MEMBERS = (
+    Hyperparameters(1, 1e7),
+    Hyperparameters(1, 400),
+    Hyperparameters(1.6, 1e7),
+    Hyperparameters(0.6, 1e7),
+)
 """No one network both ignores noise and learns quickly, so they take these in turn; their record decides."""
 AVERAGE_STEPS = 24
-"""Forecasts come from the weights averaged over about this many steps, which cancels the batches' noise."""
+"""Forecasts come from the weights averaged over about this many steps."""
 BURN_IN = 0.25
 FIRST_FIT_EFFORT = 5
+VARIANCE_WEIGHT = 0.25
 CELLS_PER_CALL = 4_000_000
 
 
-def refit(
-    settings: Settings,
-    shape: Architecture,
-    state: Arrays | None,
-    pasts: Sequence[Past],
-    new_bars: int,
-    rng: np.random.Generator,
-    on_epoch: OnEpoch,
-) -> Arrays:
-    """The next state, with `scaling` (offset and unit of each input) and `losses` (training, validation)."""
-    steps = (
-        int(
-            np.ceil(
-                settings.steps * np.sqrt(max(new_bars, 1) / 21) * (1 if state else FIRST_FIT_EFFORT) - 0.5
-            )
-        )
-        or 1
-    )
-    state = state or networks.first_state(shape, settings.networks, settings.seed)
-    windows = np.array([max(0, len(past.labels) - shape.window + 1) for past in pasts])
-    held = np.ceil(settings.validation_fraction * np.array([len(past.inputs) for past in pasts]) - 1e-6)
-    held = np.minimum(held, windows // 2).astype(int)
+def refit(settings: Settings, shape: Architecture, state: Arrays | None, past: Past) -> Arrays:
+    """The next state, with its `losses` (training, validation)."""
+    steps = steps_for(settings, past, first=not state)
+    if not state:
+        generators = (np.random.default_rng([settings.seed, number]) for number in range(settings.networks))
+        state = process.first_state(np.stack([shape.first_weights(rng) for rng in generators]))
+    windows = np.array([_window_count(settings, series) for series in past.series])
     if windows.sum() < 2:
         raise InputError(
             f"There are too few bars before the first fit for a window of {shape.window}. "
             "Use a later --holdout, a larger --train-fraction or a shorter --window."
         )
-
-    scaling = np.array([np.zeros(shape.inputs), np.ones(shape.inputs)])
-    if settings.scaler in ("minmax", "standard"):
-        seen = [past.inputs[: len(past.inputs) - count] for past, count in zip(pasts, held, strict=True)]
-        scaling = _fit_scaler(settings.scaler, np.concatenate(seen))
-        pasts = [Past((x - scaling[0]) / scaling[1], (y - scaling[0, 0]) / scaling[1, 0]) for x, y in pasts]
-
     if settings.epochs:
-        state, losses = _by_epochs(settings, shape, state, pasts, windows - held, held, rng, on_epoch)
+        state, losses = _by_epochs(settings, shape, state, past, windows)
     else:
-        state, losses = _by_steps(settings, shape, state, pasts, windows, steps, rng)
+        state, losses = _by_steps(settings, shape, state, past, windows, steps)
     if not np.isfinite(state["states"]).all():
         raise InputError("Training diverged. Lower --learning-rate, or choose a --scaler other than none.")
-    return state | {"scaling": scaling, "losses": np.array(losses), "held": held}
+    return state | {"losses": np.array(losses)}
 
 
-def _fit_scaler(kind: str, rows: np.ndarray) -> np.ndarray:
-    from sklearn.preprocessing import MinMaxScaler, StandardScaler  # slow to import, and seldom needed
+def steps_for(settings: Settings, past: Past, first: bool) -> int:
+    effort = np.sqrt(max(past.new_bars, 1) / 21) * (FIRST_FIT_EFFORT if first else 1)
+    return max(1, int(np.ceil(settings.steps * effort - 0.5)))
 
-    if kind == "minmax":
-        scaler = MinMaxScaler().fit(rows.astype(float))
-        return np.array([scaler.data_min_, 1 / scaler.scale_])
-    scaler = StandardScaler().fit(rows.astype(float))
-    return np.array([scaler.mean_, scaler.scale_])
+
+def held_back(settings: Settings, series: TrainingRows) -> int:
+    """How many of a series' last windows only validate."""
+    wanted = int(np.ceil(settings.validation_fraction * len(series.inputs) - 1e-6))
+    return min(wanted, _window_count(settings, series) // 2)
+
+
+def _window_count(settings: Settings, series: TrainingRows) -> int:
+    return max(0, len(series.labels) - settings.window + 1)
 
 
 def _by_steps(
     settings: Settings,
     shape: Architecture,
     state: Arrays,
-    pasts: Sequence[Past],
+    past: Past,
     counts: np.ndarray,
     steps: int,
-    rng: np.random.Generator,
 ) -> tuple[Arrays, list[tuple[float, float]]]:
     """Random slices, scored at every bar after a burn-in, so that one pass teaches many labels.
 
     `counts` are the windows that each series has to offer.
     """
-    memory = _temperaments(settings)[1][:, None, None]
+    memory, rng = _members(settings)[1][:, None, None], past.rng
     scored = shape.window - int(BURN_IN * shape.window)
     per_call = max(1, CELLS_PER_CALL // (settings.networks * settings.batch_size * shape.window))
     losses = []
     for done in range(0, steps, per_call):
         size = (settings.networks, min(per_call, steps - done), settings.batch_size)
-        series = rng.choice(len(pasts), size, p=counts / counts.sum())
+        series = rng.choice(len(counts), size, p=counts / counts.sum())
         strata = (np.arange(settings.batch_size) + rng.random(size)) / settings.batch_size
+        # The inverse CDF of an exponential that is truncated at the length of the series.
         age = -memory * np.log1p(strata * np.expm1(-counts[series] / memory))
         starts = np.maximum(counts[series] - 1 - age.astype(int), 0)
-        batches = _batches(pasts, series, starts, shape.window, scored)
-        if settings.scaler == "trailing":
+        batches = _batches(past.series, series, starts, shape.window, scored)
+        if shape.outputs == 2:
             # The mean return is the drift's business. Were it left in, the network could take credit for it.
             labels = batches["labels"]
-            seen = np.maximum(np.isfinite(labels).sum((1, 2, 3), keepdims=True), 1)
-            labels -= np.nansum(labels, (1, 2, 3), keepdims=True) / seen
+            seen = np.maximum(np.isfinite(labels).sum((1, 2, 3, 4), keepdims=True), 1)
+            labels -= np.nansum(labels, (1, 2, 3, 4), keepdims=True) / seen
         state, loss = _train(settings, shape, state, batches, counts, rng)
         losses.append(loss)
     return state, [(float(np.mean(losses)), np.nan)]
@@ -122,20 +110,15 @@ def _by_epochs(
     settings: Settings,
     shape: Architecture,
     state: Arrays,
-    pasts: Sequence[Past],
-    counts: np.ndarray,
-    held: np.ndarray,
-    rng: np.random.Generator,
-    on_epoch: OnEpoch,
+    past: Past,
+    windows: np.ndarray,
 ) -> tuple[Arrays, list[tuple[float, float]]]:
-    """Whole passes, scored at each window's last bar. A series' last `held` windows only validate."""
-    series, starts = np.repeat(np.arange(len(pasts)), counts), np.concatenate([np.arange(n) for n in counts])
-    ends = [shape.window - 1 + np.arange(n, n + extra) for n, extra in zip(counts, held, strict=True)]
-    lags = np.arange(1 - shape.window, 1)
-    checks = np.concatenate(
-        [past.inputs[rows[:, None] + lags] for past, rows in zip(pasts, ends, strict=True)]
-    )
-    answers = np.concatenate([past.labels[rows] for past, rows in zip(pasts, ends, strict=True)])
+    """Whole passes, scored at each window's last bar."""
+    counts, rng = windows - [held_back(settings, series) for series in past.series], past.rng
+    series, starts = np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(n) for n in counts])
+    held = [(one, np.arange(n, end)) for one, n, end in zip(past.series, counts, windows, strict=True)]
+    checks = np.concatenate([one.inputs[first[:, None] + np.arange(shape.window)] for one, first in held])
+    answers = np.concatenate([one.labels[first + shape.window - 1] for one, first in held])
     size = min(settings.batch_size, len(starts))
 
     losses: list[tuple[float, float]] = []
@@ -145,15 +128,16 @@ def _by_epochs(
         order = rng.permuted(order, axis=1) if settings.shuffle else order
         order = np.pad(order, [(0, 0), (0, -len(starts) % size)], constant_values=-1)
         order = order.reshape(settings.networks, -1, size)
-        batches = _batches(pasts, series[order], starts[order], shape.window, 1)
+        batches = _batches(past.series, series[order], starts[order], shape.window, 1)
         batches["labels"][:, :, 0][order < 0] = np.nan  # the padding of a short last batch
         state, loss = _train(settings, shape, state, batches, counts, rng)
         checked = np.nan
         if len(answers):
-            checked = float(np.nanmean((networks.predict(shape, state, checks)[:, :, 0].T - answers) ** 2))
+            outputs = Networks(shape, process.averaged_weights(state))(checks)
+            checked = float(np.nanmean((outputs[:, :, 0].T - answers) ** 2))
         losses.append((loss, checked))
-        if on_epoch:
-            on_epoch(epoch + 1)
+        if past.on_epoch:
+            past.on_epoch(epoch + 1)
         if not settings.patience or checked <= losses[best_epoch][1]:
             best, best_epoch = state, epoch
         elif epoch - best_epoch >= settings.patience:
@@ -161,9 +145,9 @@ def _by_epochs(
     return best, losses
 
 
-def _temperaments(settings: Settings) -> np.ndarray:
-    """Rows of decay and memory, a column per network. Untempered networks have no record to weigh them by."""
-    kinds = TEMPERAMENTS if settings.temper else TEMPERAMENTS[:1]
+def _members(settings: Settings) -> np.ndarray:
+    """Rows of penalty and memory, a column per network. Untempered networks have no record to weigh them by."""
+    kinds = MEMBERS if settings.temper else MEMBERS[:1]
     return np.array([kinds[number % len(kinds)] for number in range(settings.networks)]).T
 
 
@@ -175,22 +159,23 @@ def _train(
     counts: np.ndarray,
     rng: np.random.Generator,
 ) -> tuple[Arrays, float]:
-    decay, memory = _temperaments(settings)
+    penalty, memory = _members(settings)
     # The effective number of independent labels, when they are drawn by age and overlap over the horizon.
     evidence = (2 * memory * np.tanh(counts[:, None] / (2 * memory))).sum(axis=0) / settings.horizon
-    return networks.train(
+    return process.train(
         shape,
+        Objective(variances=(VARIANCE_WEIGHT,) * (shape.outputs - 1), penalised=settings.weight_decay > 0),
         state,
         batches,
         rng,
         learning_rate=settings.learning_rate,
-        decays=settings.weight_decay * decay / np.sqrt(evidence),
+        penalties=settings.weight_decay * penalty / np.sqrt(evidence),
         average_over=1 if settings.epochs else AVERAGE_STEPS,
     )
 
 
 def _batches(
-    pasts: Sequence[Past], series: np.ndarray, starts: np.ndarray, window: int, scored: int
+    pasts: Sequence[TrainingRows], series: np.ndarray, starts: np.ndarray, window: int, scored: int
 ) -> Arrays:
     """The windows at `starts` [network, step, batch] of each `series`, with only the rows that they use."""
     offsets = np.cumsum([0] + [len(past.labels) for past in pasts])
@@ -204,4 +189,8 @@ def _batches(
     inputs = np.concatenate([past.inputs[some] for past, some in picks], dtype=np.float32)
     labels = np.concatenate([past.labels[some] for past, some in picks], dtype=np.float32)
     windows = packed[places.reshape(starts.shape)][:, :, None, :] + np.arange(window)[:, None]
-    return {"inputs": inputs, "windows": windows.astype(np.int32), "labels": labels[windows[:, :, -scored:]]}
+    return {
+        "inputs": inputs,
+        "windows": windows.astype(np.int32),
+        "labels": labels[windows[:, :, -scored:], None],
+    }

@@ -1,4 +1,4 @@
-"""Causal building blocks. Each gives the same bits whether rows arrive together or one by one."""
+"""Online algorithms, from which all else is built. Each gives the same bits whether rows arrive together or one by one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def zero_if_nan(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), 0, values)
 
 
-class Tape:
+class Buffer:
     """An array that grows at the end, at constant cost per row."""
 
     def __init__(self, *shape: int, dtype: DTypeLike = float) -> None:
@@ -32,7 +32,7 @@ class Tape:
     def __getitem__(self, key: Any) -> np.ndarray:
         return self._buffer[: self._length][key]
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Tape:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Buffer:
         # A copy shares the rows so far, so it is free. It is good until the original grows.
         return copy.copy(self)
 
@@ -55,6 +55,11 @@ class Delay:
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """For each new row, the one `bars` earlier."""
         return self._join(rows)[: len(rows)]
+
+    def by(self, rows: np.ndarray, lags: np.ndarray) -> np.ndarray:
+        """For each new row, each column as it was its own number of `lags` earlier."""
+        places = np.arange(len(self._last), len(self._last) + len(rows))[:, None] - lags
+        return self._join(rows)[places, np.arange(len(lags))]
 
     def windows(self, rows: np.ndarray) -> np.ndarray:
         """For each new row, the last `bars` rows up to and including it, along the second axis."""
@@ -83,9 +88,10 @@ class Smoother:
         weights = seen.astype(float)  # on a row or two, numpy is slowest at mixing types
         counts = self.count + np.add.accumulate(weights)
         rate = weights / np.minimum(np.maximum(counts, 1.0), self._memory)
-        means, keep, mean = rate * np.where(seen, values, 0.0), 1.0 - rate, self.mean
-        for number in range(len(means)):
-            mean = means[number] = means[number] + keep[number] * mean
+        means, mean = rate * np.where(seen, values, 0.0), self.mean
+        for row, kept in zip(means, 1.0 - rate, strict=False):
+            row += kept * mean
+            mean = row
         if len(means):
-            self.mean, self.count = mean, counts[-1].copy()
+            self.mean, self.count = mean.copy(), counts[-1].copy()
         return means

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from ..child import Arrays
+from ....child import Arrays
 from .layers import Architecture
 
 

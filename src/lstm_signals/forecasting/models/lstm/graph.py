@@ -1,4 +1,4 @@
-"""One network as pure TensorFlow functions of a flat weight vector. Only the worker imports this."""
+"""Training one network, as pure TensorFlow functions of a flat weight vector. Only the worker imports this."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from .layers import Architecture
+from .layers import Architecture, Objective
 
 Tensor = Any
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -18,34 +18,33 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 
 
-def forward(shape: Architecture, weights: Tensor, x: Tensor, scored: int = 1, seed: Tensor = None) -> Tensor:
-    """Outputs [scored, batch, outputs] at the last steps of `x` [window, batch, inputs].
-
-    Dropout applies only when there is a `seed`.
-    """
-    return _forward(shape, _unflatten(shape, weights), x, scored, seed)
-
-
 def _unflatten(shape: Architecture, weights: Tensor) -> list[Tensor]:
     return [tf.reshape(*part) for part in zip(tf.split(weights, shape.sizes), shape.shapes, strict=True)]
 
 
 def _forward(shape: Architecture, parts: list[Tensor], x: Tensor, scored: int, seed: Tensor) -> Tensor:
-    layers, arrays = list(shape.layers()), iter(parts)
+    """Outputs [scored, batch, outputs] at the last steps of `x` [window, batch, inputs]."""
+
+    def scored_steps(steps: Tensor) -> Tensor:
+        return tf.reshape(tf.slice(steps, [shape.window - scored, 0, 0], [-1, -1, -1]), [-1, steps.shape[2]])
+
+    layers, arrays, inputs = list(shape.layers()), iter(parts), x
     last_lstm = max(index for index, layer in enumerate(layers) if layer.kind == "lstm")
     for index, layer in enumerate(layers):
+        if shape.skip and index == len(layers) - 1:
+            x = tf.concat([x, scored_steps(inputs)], 1)
         if layer.kind == "lstm":
             x = _lstm(x, next(arrays), next(arrays))
         elif layer.kind == "dense":
             x = _ACTIVATIONS[layer.option](tf.nn.bias_add(x @ next(arrays), next(arrays)))
-        elif seed is not None:
+        else:
             rate = float(layer.option)
             noise = tf.random.stateless_uniform(
                 tf.shape(x), [seed, tf.constant(index, tf.int64)], alg="philox"
             )
             x *= tf.cast(noise >= rate, tf.float32) / (1 - rate)
         if index == last_lstm:
-            x = tf.reshape(tf.slice(x, [shape.window - scored, 0, 0], [-1, -1, -1]), [-1, layer.units])
+            x = scored_steps(x)
     return tf.reshape(x, [scored, -1, shape.outputs])
 
 
@@ -55,7 +54,7 @@ def _lstm(x: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Te
     every step; here only the recurrence is in the loop, and the rest is two large products."""
     window, width, units = x.shape[0], x.shape[2], bias.shape[0] // 4
     zeros, no_peephole = tf.zeros([tf.shape(x)[1], units]), tf.zeros([units])
-    admit, cells, keep, emit, candidate, squashed, hidden = tf.raw_ops.BlockLSTM(
+    input_gate, cells, forget_gate, output_gate, candidate, squashed, hidden = tf.raw_ops.BlockLSTM(
         seq_len_max=tf.constant(window, tf.int64),
         x=x,
         cs_prev=zeros,
@@ -73,19 +72,25 @@ def _lstm(x: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Te
         return tf.concat([zeros[None], tf.slice(steps, [0, 0, 0], [window - 1, -1, -1])], 0)
 
     def backward(upstream: Tensor) -> list[Tensor]:
-        added = admit * candidate
-        slopes = [added - added * admit, admit - added * candidate, earlier(cells) * (keep - keep * keep)]
-        slopes = tf.concat([*slopes, hidden - hidden * emit], 2)
+        added = input_gate * candidate
+        slopes = [
+            added - added * input_gate,
+            input_gate - added * candidate,
+            earlier(cells) * (forget_gate - forget_gate * forget_gate),
+        ]
+        slopes = tf.concat([*slopes, hidden - hidden * output_gate], 2)
         direct, recurrent = tf.split(tf.transpose(kernel), [width, units], 1)
-        steps = zip(*map(tf.unstack, (upstream, emit - hidden * squashed, slopes, keep)), strict=True)
+        steps = zip(
+            *map(tf.unstack, (upstream, output_gate - hidden * squashed, slopes, forget_gate)), strict=True
+        )
         gates: list[Tensor] = []
         carried = zeros
-        for by_hidden, through, slope, kept in reversed(list(steps)):
+        for by_hidden, through, slope, retained in reversed(list(steps)):
             if gates:
                 by_hidden += tf.matmul(gates[-1], recurrent)
             by_cell = carried + by_hidden * through
             gates.append(tf.concat([by_cell, by_cell, by_cell, by_hidden], 1) * slope)
-            carried = by_cell * kept
+            carried = by_cell * retained
         by_gate = tf.concat(gates[::-1], 0)
         read = tf.reshape(tf.concat([x, earlier(hidden)], 2), [-1, width + units])
         by_input = tf.reshape(tf.matmul(by_gate, direct), [window, -1, width])
@@ -95,25 +100,37 @@ def _lstm(x: Tensor, kernel: Tensor, bias: Tensor) -> tuple[Tensor, Callable[[Te
 
 
 def loss_and_gradient(
-    shape: Architecture, weights: Tensor, x: Tensor, y: Tensor, decay: Tensor = None, seed: Tensor = None
+    shape: Architecture,
+    objective: Objective,
+    weights: Tensor,
+    x: Tensor,
+    y: Tensor,
+    decay: Tensor,
+    seed: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """Mean squared error against `y` [scored, batch], where NaN is no label, and the objective's gradient.
+    """The first output's mean squared error, and the objective's gradient.
 
-    The objective adds the log variance's likelihood, if that is an output, and the weight penalty.
+    `y` is [scored, batch, labels], where NaN is no label.
     """
     parts = _unflatten(shape, weights)
-    outputs = tf.unstack(_forward(shape, parts, x, y.shape[0], seed), axis=2)
+    outputs, means = _forward(shape, parts, x, y.shape[0], seed), len(objective.means)
     labelled = tf.math.is_finite(y)
-    share = tf.cast(labelled, tf.float32)
-    share /= tf.maximum(tf.reduce_sum(share), 1)
-    squared = tf.square(tf.where(labelled, y, 0.0) - outputs[0])
-    objective = loss = tf.reduce_sum(share * squared)
-    if shape.outputs == 2:
-        likelihood = outputs[1] + tf.stop_gradient(squared) * tf.exp(-outputs[1])
-        objective += 0.25 * tf.reduce_sum(share * likelihood)
-    if decay is not None:
-        objective += decay * _penalty(parts)
-    return loss, tf.gradients(objective, weights)[0]
+    y, share = tf.where(labelled, y, 0.0), tf.cast(labelled, tf.float32)
+    share /= tf.maximum(tf.reduce_sum(share[:, :, 0]), 1)
+    squared = tf.square(y[:, :, :means] - outputs[:, :, :means])
+    errors = share[:, :, :means] * squared
+    total = tf.reduce_sum(errors * objective.means)
+    if objective.variances:
+        logs = outputs[:, :, means:]
+        if y.shape[2] > means:
+            squared, share = y[:, :, means:], share[:, :, means:]
+        total += tf.reduce_sum(
+            share * objective.variances * (logs + tf.stop_gradient(squared) * tf.exp(-logs))
+        )
+    if objective.penalised:
+        total += decay * _penalty(parts)
+    gradient = tf.gradients(total, weights)[0]
+    return tf.reduce_sum(errors[:, :, 0]), tf.clip_by_norm(gradient, 1) if objective.clipped else gradient
 
 
 def _penalty(parts: list[Tensor]) -> Tensor:
@@ -132,31 +149,34 @@ def _lengths(kernel: Tensor, axis: int) -> Tensor:
 
 def train(
     shape: Architecture,
+    objective: Objective,
     state: Tensor,
     inputs: Tensor,
     windows: Tensor,
     labels: Tensor,
     rates: Tensor,
     seed: Tensor,
-    decay: Tensor = None,
+    decay: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """Take an Adam step per batch. Returns the new state and the mean loss.
+    """Take an AdamW step per batch. Returns the new state and the mean loss.
 
     `state` has the rows: weights, Adam's two moments, the weights' running average. `windows`
-    [steps, window, batch] are rows of `inputs`. `rates` [steps, 2] are the step size and the averaging rate.
+    [steps, window, batch] are rows of `inputs`. `rates` [steps, 3] are the step size, the share by which
+    the weights shrink, and the averaging rate. `decay` is the strength of the penalty.
     """
 
     def step(
         index: Tensor, weights: Tensor, first: Tensor, second: Tensor, average: Tensor, total: Tensor
     ) -> Any:
         x, y = tf.gather(inputs, tf.gather(windows, index)), tf.gather(labels, index)
-        loss, gradient = loss_and_gradient(shape, weights, x, y, decay, seed + tf.cast(index, tf.int64))
-        size, averaging = tf.unstack(tf.gather(rates, index))
+        own_seed = seed + tf.cast(index, tf.int64)
+        loss, gradient = loss_and_gradient(shape, objective, weights, x, y, decay, own_seed)
+        size, shrinkage, averaging = tf.unstack(tf.gather(rates, index))
         first += 0.1 * (gradient - first)
         second += 0.001 * (tf.square(gradient) - second)
-        weights -= size * first / (tf.sqrt(second) + 1e-7)
+        weights -= size * first / (tf.sqrt(second) + 1e-7) + shrinkage * weights
         return index + 1, weights, first, second, average + averaging * (weights - average), total + loss
 
-    steps = tf.shape(windows)[0]
+    steps, inputs = tf.shape(windows)[0], tf.cast(inputs, tf.float32)
     _, *rows, total = tf.while_loop(lambda index, *_: index < steps, step, (0, *tf.unstack(state), 0.0))
     return tf.stack(rows), total / tf.cast(steps, tf.float32)

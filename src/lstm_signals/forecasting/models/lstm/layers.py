@@ -23,23 +23,34 @@ class Layer(NamedTuple):
         return [(self.inputs, self.units), (self.units,)] if self.kind == "dense" else []
 
 
+class Objective(NamedTuple):
+    """The weight in the loss of each output. A network's outputs are the means, and then the log variances."""
+
+    means: tuple[float, ...] = (1.0,)  # by squared error
+    variances: tuple[float, ...] = ()  # by likelihood: of labels of their own, or else of the means' errors
+    penalised: bool = False  # by the group lasso
+    clipped: bool = False  # whether the gradient's length is limited to one
+
+
 class Architecture(NamedTuple):
     """Plain values, so that it crosses to the training process as JSON."""
 
     specs: tuple[str, ...]  # as in Settings.layers
     window: int
     inputs: int
-    outputs: int  # the mean, and optionally the log variance
+    outputs: int
+    skip: bool = False  # whether the output layer also reads the last bar's inputs, as a linear model would
 
     def layers(self) -> Iterator[Layer]:
         width = self.inputs
-        for spec in (*self.specs, f"dense:{self.outputs}"):
+        for spec in self.specs:
             kind, size, *activation = spec.split(":")
             if kind == "dropout":
                 yield Layer(kind, width, width, size)
             else:
                 yield Layer(kind, width, int(size), activation[0] if activation else "linear")
                 width = int(size)
+        yield Layer("dense", width + self.skip * self.inputs, self.outputs, "linear")
 
     @property
     def shapes(self) -> list[tuple[int, ...]]:
@@ -66,12 +77,16 @@ class Architecture(NamedTuple):
             parts.append(bias)
         return np.concatenate([part.ravel() for part in parts]).astype(np.float32)
 
+    def unflatten(self, weights: np.ndarray) -> Iterator[tuple[Layer, list[np.ndarray]]]:
+        """Each layer with its kernel and bias, from flat vectors along the last axis."""
+        parts = iter(np.split(weights, np.cumsum(self.sizes), axis=-1))
+        for layer in self.layers():
+            yield layer, [next(parts).reshape(*weights.shape[:-1], *shape) for shape in layer.shapes]
+
     def to_keras(self, weights: np.ndarray) -> list[np.ndarray]:
         """A flat vector as the arrays that `set_weights` takes, on stock layers of this shape."""
-        parts = iter(np.split(weights, np.cumsum(self.sizes)))
         arrays = []
-        for layer in self.layers():
-            own = [next(parts).reshape(shape) for shape in layer.shapes]
+        for layer, own in self.unflatten(weights):
             if layer.kind == "lstm":
                 own = [_swap_gates(array) for array in (*np.split(own[0], [layer.inputs]), own[1])]
             arrays += own

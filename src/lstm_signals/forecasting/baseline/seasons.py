@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from ..intervals import DAY
-from .streams import Delay, Tape, zero_if_nan
+from ...intervals import DAY
+from ..online import Buffer, Delay, zero_if_nan
 
 
 class Season:
@@ -42,7 +42,7 @@ class Anniversary:
 
     def __init__(self, bar_seconds: int) -> None:
         self._daily = bar_seconds == DAY
-        self._times, self._jumps = Tape(dtype=np.int64), Tape(dtype=np.float32)
+        self._times, self._jumps = Buffer(dtype=np.int64), Buffer(dtype=np.float32)
 
     def __call__(self, times: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """`sizes` average about one; a jump is the excess over two."""

@@ -1,0 +1,24 @@
+"""The tutorials' features: the series as it is. A refit scales them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..online import Smoother, side_by_side
+from .base import Columns, FeatureSet, Observed
+
+
+class Unscaled(FeatureSet):
+    """The close, its log return, and the latest value of each of the user's inputs."""
+
+    name = "unscaled"
+
+    def __init__(self, horizon: int, inputs: int) -> None:
+        self._latest = Smoother(np.ones(inputs))
+
+    def __call__(self, new: Observed) -> Columns:
+        columns = {"close": new.close, "log_return": np.nan_to_num(new.moves.exact)}
+        if new.inputs:
+            latest = self._latest(side_by_side(*new.inputs.values())).T
+            columns |= {f"{name}:value": column for name, column in zip(new.inputs, latest, strict=True)}
+        return columns
