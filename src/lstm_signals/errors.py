@@ -31,7 +31,7 @@ class InputError(LSTMSignalsError, ValueError):
 
 
 class UserCodeError(InputError):
-    """A fault in the user's own strategy or model. It stops a run of many tickers, as none of them caused it."""
+    """A fault in the user's own strategy or model. It stops a run of many tickers, as none caused it."""
 
 
 class DownloadError(LSTMSignalsError):

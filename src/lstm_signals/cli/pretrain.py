@@ -28,6 +28,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     print("The share of each forecast that had come true, out of sample, in the years before each vintage:")
     print(result.record[list(_SHOWN)].rename(columns=_SHOWN).to_string(float_format="{:.2f}".format))
     print(
-        f"Made {counted(len(result.made), 'vintage')}. Use them with --pretrained {legible(str(result.folder))}"
+        f"Made {counted(len(result.made), 'vintage')}. Use them with --pretrained "
+        f"{legible(str(result.folder))}"
     )
     return 0

@@ -13,6 +13,7 @@ import numpy as np
 from .. import intervals
 from ..settings import ForecastSettings, Settings
 from . import models
+from .cache import digest
 from .calibration import Calibration
 from .combining import Combiner, Signals, untempered
 from .features import Observer
@@ -39,7 +40,9 @@ def forecast_key(settings: Settings) -> str:
     """Equal for settings under which our own networks give equal forecasts from equal bars."""
     names = {*ForecastSettings.model_fields, "interval"} - {"forecaster"}
     vintages = vintages_for(settings.replace(interval=None))
-    return f"{models.choose(settings, ()).key} {vintages and vintages.key} {settings.model_dump_json(include=names)}"
+    return digest(
+        models.choose(settings, ()).key, vintages and vintages.key, settings.model_dump_json(include=names)
+    )
 
 
 class Rows(NamedTuple):

@@ -1,4 +1,4 @@
-"""Online algorithms, from which all else is built. Each gives the same bits whether rows arrive together or one by one."""
+"""Online algorithms. Each gives the same bits whether rows arrive together or one by one."""
 
 from __future__ import annotations
 

@@ -91,7 +91,7 @@ class Refits:
     def _cached(self, key: str) -> Any:
         state = self._cache.get(key)
         if state is None and self._lock:
-            self._lock, lock = None, self._lock
-            lock.enter_context(self._cache.lock(self[0].key if self else key))
+            self._lock.enter_context(self._cache.lock(self[0].key if self else key))
+            self._lock = None
             return self._cache.get(key)
         return state

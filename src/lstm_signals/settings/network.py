@@ -74,7 +74,8 @@ class NetworkSettings(Group):
             raise ValueError("--pretrained joins the default model alone, and not a recipe")
         if (cells := self._cells()) > MOST_CELLS:
             raise ValueError(
-                f"Training would take about {4 * cells / 1e9:,.0f} GB, and the limit is {4 * MOST_CELLS / 1e9:g}. "
+                f"Training would take about {4 * cells / 1e9:,.0f} GB, and the limit is "
+                f"{4 * MOST_CELLS / 1e9:g}. "
                 "Lower --layers, --networks, --window or --batch-size"
             )
         if self.validation_fraction and not self.epochs:
@@ -84,7 +85,7 @@ class NetworkSettings(Group):
         return self
 
     def _cells(self) -> int:
-        """Roughly: 20 copies of each weight, for Adam and the pipe, and 30 of each unit at each bar of a batch."""
+        """About 20 copies of each weight, and 30 of each unit at each bar of a batch."""
         weights, activity, width = 0, 0, 32
         for kind, size, *_ in (layer.split(":") for layer in self.layers if "dropout" not in layer):
             units = int(size)

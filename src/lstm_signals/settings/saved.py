@@ -46,7 +46,7 @@ class SavedModel(BaseModel):
 
 
 def _from_format_1(values: dict[str, Any]) -> dict[str, Any]:
-    """It had fixed features and no pretrained networks, and one record of trust stood for all three returns."""
+    """It had fixed features and no pretrained networks, and one record of trust for all three returns."""
     features = [f"{kind}_{lag}" for kind in ("return", "abs_return") for lag in range(9, -1, -1)]
     features += ["gap", "size_2", "size_15", "size_50", "trend_20", "relative_volume", "anniversary"]
     records = [

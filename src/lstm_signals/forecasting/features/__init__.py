@@ -52,8 +52,13 @@ class Encoder:
         return np.array([columns[name] for name in self._names], np.float32).T
 
 
-@functools.cache
 def names_of(kind: type[FeatureSet], inputs: tuple[str, ...] = ()) -> tuple[str, ...]:
-    """The columns of a set, found by showing it one bar. Those of an input are named `INPUT:part`."""
+    """The columns of a set. Those of an input are named `INPUT:part`."""
+    return _names(inputs)[kind]
+
+
+@functools.cache
+def _names(inputs: tuple[str, ...]) -> dict[type[FeatureSet], tuple[str, ...]]:
+    """Found by showing each set one bar."""
     bar = Observer("1d", 1, inputs)(np.zeros(1, np.int64), np.ones((1, 5 + len(inputs))))
-    return tuple(kind(1, len(inputs))(bar))
+    return {kind: tuple(kind(1, len(inputs))(bar)) for kind in SETS}

@@ -32,7 +32,6 @@ class FeatureSet:
     column changes its meaning: networks that were trained on the old one are then refused.
     """
 
-    name: str
     version = 1
 
     def __init__(self, horizon: int, inputs: int) -> None:

@@ -15,9 +15,7 @@ REGIME_WEIGHT = 0.5
 
 
 class Recent(FeatureSet):
-    """Stationary features, each against its own past. `return_0` is this bar's, over its forecast volatility."""
-
-    name = "recent"
+    """Stationary features, each against its own past. `return_0` is this bar's, standardised."""
 
     def __init__(self, horizon: int, inputs: int) -> None:
         self._horizon, self._lags, self._volatility = horizon, Delay(LAGS, fill=0), Delay(1)

@@ -11,8 +11,6 @@ from .base import Columns, FeatureSet, Observed
 class Unscaled(FeatureSet):
     """The close, its log return, and the latest value of each of the user's inputs."""
 
-    name = "unscaled"
-
     def __init__(self, horizon: int, inputs: int) -> None:
         self._latest = Smoother(np.ones(inputs))
 

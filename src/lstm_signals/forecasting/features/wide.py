@@ -35,8 +35,6 @@ class Wide(FeatureSet):
     They describe the next bar, whatever the horizon.
     """
 
-    name = "wide"
-
     def __init__(self, horizon: int, inputs: int) -> None:
         self._previous, self._means = Delay(1, 4), Smoother(_MEMORIES, weight=_MEMORIES / 4)
         self._levels, self._level = Delay(_YEAR_BARS, fill=0), 0.0

@@ -1,4 +1,4 @@
-"""The forecasters. `base` has the protocol that they share; a new one is a file here and a line in `choose`."""
+"""The forecasters. `base` has the protocol that they share; a new one is a file here."""
 
 from __future__ import annotations
 

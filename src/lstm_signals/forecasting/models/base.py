@@ -58,7 +58,7 @@ class Past:
         return np.concatenate([one.labels[self._ends(one)] for one in self.series])
 
     def sample(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Windows and their labels, drawn at random. For a large pool, whose `windows` would fill the memory."""
+        """Windows and their labels, drawn at random: a large pool's `windows` would fill the memory."""
         drawn = [(self.series[n], end) for n, end in self.rng.choice(self._examples, count).tolist()]
         windows = [one.inputs[end + 1 - self.window : end + 1] for one, end in drawn]
         return np.array(windows), np.array([one.labels[end] for one, end in drawn])

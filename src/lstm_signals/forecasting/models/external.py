@@ -20,7 +20,7 @@ from .base import Forecaster, Model, Past
 from .lstm.training import steps_for
 
 Choice = Any
-"""A scikit-learn regressor, a function from an input shape to a Keras model, a `Forecaster`, or FILE.py:NAME."""
+"""A scikit-learn regressor, a function that builds a Keras model, a `Forecaster`, or FILE.py:NAME."""
 KERAS_EFFORT = 6
 """Our networks learn from six bars of each window and a Keras model from one, so it takes more steps."""
 

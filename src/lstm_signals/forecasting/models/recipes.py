@@ -1,4 +1,4 @@
-"""The tutorials' way: LSTMs on price levels or raw returns, with a scaler, and paths that feed on themselves."""
+"""The tutorials' way: LSTMs on price levels or raw returns, with a scaler and recursive paths."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .lstm.model import LSTM
 
 
 class Recipe(LSTM):
-    """Each network forecasts the next value of its first feature. Its outputs are the path over the horizon."""
+    """Each network forecasts the next value of its first feature. Its outputs are a path over the horizon."""
 
     joined_by_vintages = False
 

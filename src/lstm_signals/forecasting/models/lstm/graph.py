@@ -1,4 +1,4 @@
-"""Training one network, as pure TensorFlow functions of a flat weight vector. Only the worker imports this."""
+"""Training one network, as TensorFlow functions of a flat weight vector. Only the worker imports this."""
 
 from __future__ import annotations
 

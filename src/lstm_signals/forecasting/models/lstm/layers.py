@@ -24,7 +24,7 @@ class Layer(NamedTuple):
 
 
 class Objective(NamedTuple):
-    """The weight in the loss of each output. A network's outputs are the means, and then the log variances."""
+    """The weight in the loss of each output. The outputs are the means, and then the log variances."""
 
     means: tuple[float, ...] = (1.0,)  # by squared error
     variances: tuple[float, ...] = ()  # by likelihood: of labels of their own, or else of the means' errors

@@ -146,7 +146,7 @@ def _by_epochs(
 
 
 def _members(settings: Settings) -> np.ndarray:
-    """Rows of penalty and memory, a column per network. Untempered networks have no record to weigh them by."""
+    """Rows of penalty and memory, a column per network. Untempered ones have no record to be weighed by."""
     kinds = MEMBERS if settings.temper else MEMBERS[:1]
     return np.array([kinds[number % len(kinds)] for number in range(settings.networks)]).T
 

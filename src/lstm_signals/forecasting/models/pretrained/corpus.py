@@ -146,7 +146,7 @@ def _each_series(
 
 def _survey(settings: Settings) -> dict[str, Listing | str]:
     def listing(name: str, times: np.ndarray, values: np.ndarray) -> Listing:
-        if len(times) <= FIRST_BAR + 1:
+        if len(times) <= FIRST_BAR:
             raise InputError(f"It has {len(times)} bars, and the first {FIRST_BAR} only warm up.")
         *_, close, volume = values.T
         turnover = pd.Series(close * volume).fillna(0).rolling(FIRST_BAR + 1).median().to_numpy(np.float32)

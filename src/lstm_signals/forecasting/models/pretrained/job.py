@@ -15,7 +15,7 @@ import pandas as pd
 
 from .... import storage
 from ....errors import InputError
-from ....prices.loading import files_in
+from ....prices.loading import _files as files_in
 from ....settings import Settings, SettingsLike, as_settings, scopes
 from ....settings.base import flag
 from ....workers import open_workers
@@ -84,7 +84,7 @@ def pretrain(
         raise InputError("pretrain needs --csv, a folder of prices, and a --leave-out from 0 to below 1.")
     files, earlier = files_in(chosen.csv), Vintages.read(folder) if (folder / MANIFEST).exists() else None
     storage.check_writable(folder)
-    reading = Settings(**chosen.model_dump(include=scopes.PRETRAINING - {"workers"}))
+    reading = Settings(**chosen.model_dump(include=set(scopes.PRETRAINING) - {"workers"}))
     with open_workers(reading.replace(workers=chosen.workers), len(files)) as workers:
         with stages("Reading") as progress:
             listings, skipped = survey(files, reading, workers, progress)
@@ -108,7 +108,8 @@ def pretrain(
     vintages = Vintages(
         folder, kept.model_copy(update=notes | {"trained_on": tuple(sorted({*names, *kept.trained_on}))})
     )
-    years, evidence = np.where(corpus.chosen, years_of(corpus.times), 10**6), {}
+    years = np.where(corpus.chosen, years_of(corpus.times), 10**6)
+    evidence: dict[int, np.ndarray] = {}
     first = max(kept.vintages) + 1 if kept.vintages else int(np.sort(years)[:FEWEST_BARS][-1]) + 1
     wanted = list(range(first, years_of(corpus.times).max() + 1))
     if not kept.vintages and (not wanted or len(years) < FEWEST_BARS):
@@ -146,7 +147,8 @@ def _design(interval: str, settings: Settings, leave_out: float, earlier: Vintag
     for name, value in chosen.items():
         if (before := getattr(earlier.design, name)) != value:
             raise InputError(
-                f"The vintages in {earlier.folder} have {flag(name)} {before}, not {value}. Choose another --out."
+                f"The vintages in {earlier.folder} have {flag(name)} {before}, not {value}. Choose "
+                "another --out."
             )
     return earlier.design
 

@@ -21,7 +21,7 @@ HALF_LIFE_YEARS = 2
 
 
 class Pretrained:
-    """Trust is the vintage's record, times the slope that this series' outcomes have had on what it implied."""
+    """Trust is the vintage's record, times the slope of this series' outcomes on what that implied."""
 
     def __init__(self, vintages: Vintages | None, horizon: int) -> None:
         self._vintages, self._horizon, self._seen = vintages, horizon, 0
@@ -34,7 +34,7 @@ class Pretrained:
 
     def __call__(self, new: Observed, outcomes: np.ndarray) -> Signals:
         if not self._vintages:
-            return Signals(*np.zeros((2, *outcomes.shape)), np.zeros(len(outcomes)))
+            return Signals(np.zeros(outcomes.shape), np.zeros(outcomes.shape), np.zeros(len(outcomes)))
         signals, prior = self._signals(self._vintages, new)
         made = self._made.by(prior * signals, self._lags)
         squares = np.minimum(
@@ -51,7 +51,7 @@ class Pretrained:
         return Signals(signals[:, :-1], trust[:, :-1], np.log1p(trust[:, -1] * signals[:, -1]))
 
     def _signals(self, vintages: Vintages, new: Observed) -> tuple[np.ndarray, np.ndarray]:
-        """The three standardised returns and the variance's excess over the baseline's, and the prior trust."""
+        """The three standardised returns and the excess variance, and the prior trust in each."""
         features = self._encode(new)
         windows, served = self._windows.windows(features), vintages.years_serving(new.times)
         served[: max(0, FIRST_BAR - self._seen)] = np.nan

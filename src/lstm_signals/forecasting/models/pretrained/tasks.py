@@ -28,7 +28,7 @@ RETURNS = (
 )
 """Returns from this close or from the next open, less the drift, over the baseline's volatility for them."""
 VARIANCES = (*map(Task, ["variance"] * 3, _SPANS, (1, 0.2, 0.1)), Task("size", 1, 0.5))
-"""Mean squares of the returns, or of the bars' sizes, over the baseline's variance. An output is their log."""
+"""Mean squares of the returns, or of the bars' sizes, over the baseline's variance. Outputs are logs."""
 TASKS = (*RETURNS, *VARIANCES)
 LARGEST_SQUARE = 64
 FIRST_BAR = 62
@@ -62,7 +62,7 @@ def labels(years: np.ndarray, moves: Moves, baseline: Baseline) -> np.ndarray:
 
 
 def over_horizon(outputs: np.ndarray, horizon: int, has_open: np.ndarray) -> np.ndarray:
-    """The three returns of `outcomes.spans`, in one bar's volatilities, and the variance in one bar's variances.
+    """The three returns of `outcomes.spans`, and the variance, in units of the baseline's for one bar.
 
     Between the spans that were trained, both are interpolated. Beyond the longest, nothing is added.
     """

@@ -1,4 +1,4 @@
-"""One vintage: its training on the years before it, and the record of the vintages that served those years."""
+"""One vintage: its training on the years before it, and the record of those that served them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A folder of vintages: a manifest, and a file of weights for each year. docs/pretraining.md has the format."""
+"""A folder of vintages: a manifest, and weights for each year. docs/pretraining.md has the format."""
 
 from __future__ import annotations
 
