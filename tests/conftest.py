@@ -29,7 +29,7 @@ def data():
 @pytest.fixture
 def fits(monkeypatch):
     """Grows by one for each refit that is really trained."""
-    from lstm_signals.forecasting import training
+    from lstm_signals.forecasting.models.lstm import training
 
     trained, refit = [], training.refit
     monkeypatch.setattr(training, "refit", lambda *arguments: trained.append(1) or refit(*arguments))

@@ -1,7 +1,11 @@
 """Made-up bars for tests."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+
+RELEASED = Path(__file__).with_name("released") / "format-1"
 
 
 def random_bars(count=300, seed=0, freq="B", start="2015-01-05", drift=0.0005, volatility=0.015):

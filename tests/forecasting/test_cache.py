@@ -6,13 +6,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lstm_signals import LSTMSignalsError, load_prices, run_backtest, walk_forward
-from lstm_signals.forecasting import training
+from lstm_signals import Settings, load_prices, run_backtest, walk_forward
 from lstm_signals.forecasting.cache import Cache
+from lstm_signals.forecasting.models.lstm import training
+from lstm_signals.forecasting.models.lstm.model import ENGINE_VERSION
 from lstm_signals.forecasting.models.lstm.process import WORKER
+from lstm_signals.forecasting.table import forecast_pool
 from lstm_signals.prices import yahoo
+from lstm_signals.settings import as_settings
 from tests.fake_yahoo import fake_yahoo
-from tests.series import random_bars
+from tests.series import RELEASED, predictable_bars, random_bars
 
 BARS = random_bars()  # its forecasts begin in June 2015 and end in February 2016: nine refits
 pytestmark = pytest.mark.usefixtures("home")
@@ -105,10 +108,58 @@ def test_a_cache_that_cannot_be_written_only_costs_time(home):
     assert_right(BARS)
 
 
-def test_the_death_of_tensorflow_is_a_clear_error():
+def test_a_training_process_that_dies_is_restarted():
+    expected = walk_forward(BARS, cache=False)
     WORKER.start()[0].kill()
-    with pytest.raises(LSTMSignalsError, match="TensorFlow process died"):
-        walk_forward(BARS)
+    pd.testing.assert_frame_equal(walk_forward(BARS), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_after_any_sequence_of_runs_cached_equals_uncached(seed):
+    rng, series = (
+        np.random.default_rng(seed),
+        {name: random_bars(130, seed) for seed, name in enumerate("ABC")},
+    )
+    series["late"] = random_bars(60, 9, start="2015-04-13")
+    choices = [{}, {"refit": 25}, {"holdout": "2015-04-01"}, {"holdout": "2015-04-01", "epochs": 1}]
+    for _ in range(14):
+        end = series["A"].index[rng.integers(126, 130)]
+        names = sorted({"ABC"[rng.integers(3)], *rng.choice(list(series), rng.integers(3)).tolist()})
+        pool, chosen = {name: series[name][:end] for name in names}, choices[rng.integers(len(choices))]
+        assert_pool_is_right(pool, Settings(warm_up=30, networks=1, **chosen))
+
+
+def test_a_saved_model_serves_each_ticker_its_own_forecasts_as_bars_are_appended():
+    saved = as_settings(model=RELEASED / "default-model")
+    tickers = [random_bars(326, seed, start="2019-01-07") for seed in range(6)]
+    for bars in tickers:
+        walk_forward(bars[:-1], saved)
+    pd.testing.assert_frame_equal(
+        walk_forward(tickers[0], saved), walk_forward(tickers[0], saved, cache=False), check_exact=True
+    )
+
+
+def assert_pool_is_right(pool, settings):
+    cached, fresh = (forecast_pool(pool, settings.replace(cache=cache)) for cache in (True, False))
+    for name in pool:
+        pd.testing.assert_frame_equal(cached[name].lines, fresh[name].lines, check_exact=True)
+
+
+GOLDEN = {2: {"default": [-0.00152185, 0.0163154], "recipe": [0.0598946, 0.0167624]}}
+"""The last `raw_return` and `volatility`, by ENGINE_VERSION. If training has changed, raise the version and
+add an entry; changing an entry would let old caches answer for the new code."""
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("default", {"pretrained": None}),
+        ("recipe", {"preset": "dropout-3x50", "epochs": 1, "layers": ["lstm:4", "dropout:0.2"]}),
+    ],
+)
+def test_training_has_not_changed_since_the_engine_version_did(model, settings):
+    last = walk_forward(predictable_bars(400), **settings).iloc[-1]
+    assert [last.raw_return, last.volatility] == pytest.approx(GOLDEN[ENGINE_VERSION][model], rel=1e-3)
 
 
 def test_a_refreshed_download_keeps_past_forecasts_and_refits(fits, monkeypatch):
@@ -123,7 +174,7 @@ def test_a_refreshed_download_keeps_past_forecasts_and_refits(fits, monkeypatch)
     pd.testing.assert_series_equal(tables[1][: len(tables[0])], tables[0], check_exact=True)
 
 
-def test_forecasts_made_bar_by_bar_are_kept_for_the_next_process(monkeypatch):
+def test_refits_made_bar_by_bar_are_kept_for_the_next_process(monkeypatch):
     live = """
 import backtrader as bt, lstm_signals as ls
 from tests.series import random_bars

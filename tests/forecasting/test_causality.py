@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 
 from lstm_signals import Settings, run_backtest, walk_forward
-from lstm_signals.forecasting import history, inputs
+from lstm_signals.forecasting import history
 from lstm_signals.forecasting.engine import WalkForward
+from lstm_signals.forecasting.features import Recent
 from lstm_signals.forecasting.history import Bars
 from lstm_signals.forecasting.table import to_arrays
 from lstm_signals.trading import rule
+from tests.forecasters import OWN
 from tests.series import predictable_bars, random_bars, scrambled_after
 
 BARS = predictable_bars(400).assign(x=np.random.default_rng(5).normal(size=400))
@@ -20,6 +22,7 @@ CHOICES = {
     "input": {"inputs": ["x"]},
     "holdout": {"holdout": "2015-08-03"},
     "levels": TUTORIAL | {"refit": 100, "horizon": 3, "validation_fraction": 0.2},
+    **{name: {"forecaster": model, "refit": 100} for name, model in OWN.items()},
 }
 
 
@@ -29,7 +32,9 @@ def assert_forecasts_ignore_the_future(bars, rows, **settings):
         assert whole.iloc[row].notna().all()
         for other in (bars[: row + 1], scrambled_after(bars, row)):
             rerun = walk_forward(other, cache=False, **settings)
-            pd.testing.assert_frame_equal(rerun[: row + 1], whole[: row + 1], check_exact=True)
+            # Keras may round a window differently in a batch of another size.
+            close = {"rtol": 1e-6, "atol": 1e-8} if settings.get("forecaster") is OWN["keras"] else {}
+            pd.testing.assert_frame_equal(rerun[: row + 1], whole[: row + 1], check_exact=not close, **close)
 
 
 def assert_trades_ignore_the_future(bars, row):
@@ -54,12 +59,12 @@ def test_later_bars_change_no_trade():
 
 
 def test_an_input_from_the_next_bar_is_caught(monkeypatch):
-    honest = inputs.TrailingInputs.__call__
+    honest = Recent.__call__
 
-    def leaky(self, bars, moves, linear):
-        return honest(self, bars, moves._replace(gap=np.append(moves.gap[1:], 0)), linear)
+    def leaky(self, new):
+        return honest(self, new._replace(moves=new.moves._replace(gap=np.append(new.moves.gap[1:], 0))))
 
-    monkeypatch.setattr(inputs.TrailingInputs, "__call__", leaky)
+    monkeypatch.setattr(Recent, "__call__", leaky)
     with pytest.raises(AssertionError, match="values are different"):
         assert_forecasts_ignore_the_future(BARS, [250])
 
@@ -81,14 +86,17 @@ def test_a_trade_on_the_next_forecast_is_caught(monkeypatch):
         assert_trades_ignore_the_future(BARS, BARS.index.get_loc(orders.date.iloc[-5]))
 
 
-@pytest.mark.parametrize("choice", ["default", "horizon", "input", "levels"])
+@pytest.mark.parametrize("choice", ["default", "horizon", "input", "levels", "scikit-learn", "class"])
 def test_how_bars_are_handed_over_makes_no_difference(choice):
-    settings = Settings(cache=False, **CHOICES[choice])
+    settings, model = Settings(cache=False, **CHOICES[choice] | {"forecaster": ()}), OWN.get(choice)
     times, values = to_arrays(BARS, settings)
     edges = np.unique(np.random.default_rng(0).integers(1, len(BARS), 90))
-    engine, pieces = WalkForward(settings), zip(np.split(times, edges), np.split(values, edges), strict=True)
+    engine, pieces = (
+        WalkForward(settings, [""], model),
+        zip(np.split(times, edges), np.split(values, edges), strict=True),
+    )
     lines = np.concatenate([engine.extend({"": Bars(*piece)})[""].lines for piece in pieces])
-    np.testing.assert_array_equal(lines, walk_forward(BARS, settings))
+    np.testing.assert_array_equal(lines, walk_forward(BARS, settings, forecaster=model))
 
 
 def test_the_interval_is_read_from_the_first_bars_alone():

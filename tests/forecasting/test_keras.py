@@ -1,6 +1,9 @@
 """The fused networks against stock Keras layers, written out here as the recipes publish them."""
 
+import errno
 import json
+import shutil
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -8,11 +11,11 @@ import pandas as pd
 import pytest
 import tensorflow as tf
 from keras.layers import LSTM, Dense, Dropout
-from lstm_signals.forecasting.layers import Architecture
 
 from lstm_signals import InputError, Settings, run_backtest, walk_forward
-from lstm_signals.forecasting import network
-from lstm_signals.forecasting.models.lstm import process as networks
+from lstm_signals.forecasting.models.lstm import graph, process
+from lstm_signals.forecasting.models.lstm.inference import Networks
+from lstm_signals.forecasting.models.lstm.layers import Architecture, Objective
 from tests.series import predictable_bars, random_bars
 
 
@@ -57,7 +60,7 @@ def test_one_training_step_matches_keras(preset):
     shape = shape._replace(specs=tuple(spec for spec in shape.specs if "dropout" not in spec))
     series = rng.random((shape.window + 8, 1), np.float32)
     rows = np.arange(shape.window)[:, None] + np.arange(8)
-    state = networks.first_state(shape, 1, seed=0)
+    state = process.first_state(shape.first_weights(rng)[None])
     model.set_weights(shape.to_keras(before := state["states"][0, 0]))
 
     model.compile(keras.optimizers.Adam(0.001), "mse")
@@ -65,11 +68,9 @@ def test_one_training_step_matches_keras(preset):
     batches = {
         "inputs": series,
         "windows": rows[None, None].astype(np.int32),
-        "labels": series[shape.window :].T[None, None],
+        "labels": series[shape.window :].T[None, None, :, :, None],
     }
-    state, loss = networks.train(
-        shape, state, batches, rng, learning_rate=0.001, decays=np.zeros(1), average_over=1
-    )
+    state, loss = process.train(shape, Objective(), state, batches, rng, learning_rate=0.001, average_over=1)
 
     assert loss == pytest.approx(keras_loss, rel=1e-5)
     after = shape.from_keras(model.get_weights())
@@ -89,12 +90,12 @@ def test_outputs_and_gradients_at_every_scored_step_match_keras():
     gradient = shape.from_keras([part.numpy() for part in tape.gradient(loss, model.trainable_weights)])
 
     weights, steps = tf.constant(shape.from_keras(model.get_weights())), tf.constant(x.swapaxes(0, 1))
-    np.testing.assert_allclose(
-        network.forward(shape, weights, steps, 4)[:, :, 0].numpy().T, expected, atol=1e-6
-    )
+    np.testing.assert_allclose(Networks(shape, weights.numpy()[None])(x)[:, 0, 0], expected[:, -1], atol=1e-6)
     fused = tf.function(
-        lambda w: network.loss_and_gradient(shape, w, steps, tf.constant(y.T)), autograph=False
+        lambda w: graph.loss_and_gradient(shape, Objective(), w, steps, tf.constant(y.T[..., None]), 0, 0),
+        autograph=False,
     )
+    assert fused(weights)[0].numpy() == pytest.approx(loss.numpy(), rel=1e-5)
     np.testing.assert_allclose(fused(weights)[1], gradient, atol=1e-6)
 
 
@@ -155,6 +156,22 @@ def test_a_changed_or_foreign_file_is_refused(saved, tmp_path):
     (tmp_path / "model.json").write_bytes((saved[0] / "model.json").read_bytes())
     with pytest.raises(InputError, match="has changed"):
         walk_forward(BARS, model=tmp_path)
-    (tmp_path / "model.json").write_text('{"format": 2}')
+    (tmp_path / "model.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="later release"):
         walk_forward(BARS, model=tmp_path)
+
+
+@pytest.mark.parametrize("method", ["write_bytes", "replace"])
+def test_a_save_that_fails_leaves_the_earlier_model_whole(saved, tmp_path, monkeypatch, method):
+    folder, real = shutil.copytree(saved[0], tmp_path / "model"), getattr(Path, method)
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    def full_disk(path, argument):
+        if path.name == "model.json" and path.parent.parent == folder:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return real(path, argument)
+
+    monkeypatch.setattr(Path, method, full_disk)
+    with pytest.raises(OSError, match="No space"):
+        walk_forward(BARS, save_model=folder, networks=2, **RECIPE)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before

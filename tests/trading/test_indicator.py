@@ -243,7 +243,7 @@ def test_a_sweep_over_processes_trains_once_after_the_parent_has_used_tensorflow
         import multiprocessing, os
         import backtrader as bt
         from lstm_signals import LSTMStrategy, load_prices
-        from lstm_signals.forecasting import training
+        from lstm_signals.forecasting.models.lstm import training
 
         refit = training.refit
         training.refit = lambda *arguments: os.write(1, b"fit ") and refit(*arguments)

@@ -107,6 +107,7 @@ _TEXTS = {
         "forecasts": "FILE",
         "forecaster": "FILE.py:NAME",
         "scheduler": "ADDRESS",
+        "benchmark": "TICKER|FILE",
     },
 }
 

@@ -25,7 +25,8 @@ class Forecasts:
     lines
         The indicator's lines, indexed like the bars, NaN before the first forecast.
     no_network
-        What the same system says without the LSTM: `expected_return` (the drift) and `volatility`.
+        What the same system says without the LSTM: `expected_return` (the drift), `volatility`,
+        `open_return` and `holding_return`.
     members
         The untempered log return of each network that is refitted on these bars.
     refits

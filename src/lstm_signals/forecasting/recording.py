@@ -11,6 +11,7 @@ from .importance import importance
 from .models.lstm.model import LSTM
 from .models.lstm.training import held_back
 from .models.recipes import Recipe
+from .outcomes import spans
 
 
 def record(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> Forecasts:
@@ -19,11 +20,15 @@ def record(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> 
     members = _returns(engine, bars, rows, rows.outputs[:, 0])
     losses = pd.DataFrame(engine.refits[-1].losses, columns=["train_loss", "validation_loss"])
     losses.index = pd.RangeIndex(1, len(losses) + 1, name="epoch")
-    no_network = np.where(due[:, None], rows.no_network, np.nan)
+    drift, volatility = np.where(due, rows.no_network.T, np.nan)
+    reachable = {
+        "open_return": drift,
+        "holding_return": drift * spans(settings.horizon)[-1] / settings.horizon,
+    }
     years = engine.vintages.years_serving(times) if engine.vintages else np.nan
     return Forecasts(
         lines=pd.DataFrame(rows.lines, bars.index, list(LINES)),
-        no_network=pd.DataFrame(no_network, bars.index, ["expected_return", "volatility"]),
+        no_network=pd.DataFrame({"expected_return": drift, "volatility": volatility} | reachable, bars.index),
         members=pd.DataFrame(members, bars.index, [f"network_{n + 1}" for n in range(model.members)]),
         refits=_refits(engine, number, rows),
         settings=settings,

@@ -79,6 +79,8 @@ class Settings(
         settings = cls(**{name.replace("-", "_"): value for name, value in values.items()})
         inputs = [input_from(path.parent, name) for name in settings.inputs]
         settings = settings.replace(inputs=inputs) if inputs else settings
+        if settings.benchmark and (path.parent / settings.benchmark).is_file():  # or it is a ticker
+            settings = settings.replace(benchmark=str(path.parent / settings.benchmark))
         return settings._with_paths(lambda file: str(path.parent / file))
 
     def with_absolute_paths(self) -> Settings:

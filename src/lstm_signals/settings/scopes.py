@@ -31,7 +31,9 @@ OUR_NETWORKS = frozenset({*NetworkSettings.model_fields, "save_model"}) - {
 }
 """What means nothing to a forecaster of the user's own."""
 PRETRAINING = (PRICES - {"ticker", "demo", "offline", "inputs"}) | {"seed", "most_traded", "workers"}
-REPORT = frozenset({"html", "tearsheets", "ticker_tearsheets", "sma_window", "ema_decay", "forecasts"})
+REPORT = frozenset(
+    {"html", "tearsheets", "ticker_tearsheets", "ticker_reports", "sma_window", "ema_decay", "forecasts"}
+)
 """What only a backtest's tables and pages use."""
 
 
