@@ -15,7 +15,7 @@ import pandas as pd
 
 from .... import storage
 from ....errors import InputError
-from ....prices.loading import _files as files_in
+from ....prices import files_in
 from ....settings import Settings, SettingsLike, as_settings, scopes
 from ....settings.base import flag
 from ....workers import open_workers
