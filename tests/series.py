@@ -40,6 +40,8 @@ def predictable_bars(count=700, seed=0, strength=-0.5):
 def scrambled_after(bars, row, seed=1):
     """The same bars up to and including `row`, and unrelated ones after it."""
     other = bars.copy()
-    other.iloc[row + 1 :, :5] = random_bars(len(bars), seed + 1000, volatility=0.03).to_numpy()[row + 1 :]
+    future = random_bars(len(bars), seed + 1000, volatility=0.03)
+    future.iloc[:, :4] *= bars.close.iloc[row] / future.close.iloc[row]  # a leap would look like a split
+    other.iloc[row + 1 :, :5] = future.to_numpy()[row + 1 :]
     other.iloc[row + 1 :, 5:] = np.random.default_rng(seed).normal(size=other.iloc[row + 1 :, 5:].shape)
     return other

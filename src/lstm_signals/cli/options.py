@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from ..errors import InputError
 from ..settings import GROUPS, Settings, as_settings
 from ..settings.base import flag
-from ..settings.scopes import EVERYTHING, PRETRAINING, PRICES, REPORT, refuse_unused
+from ..settings.scopes import ENGINE, EVERYTHING, PRETRAINING, PRICES, REPORT, refuse_unused
 
 
 class Command(NamedTuple):
@@ -46,7 +46,7 @@ COMMANDS = {
     ),
     "score": Command(
         "Score a log of forecasts against what followed, and against the backtest.",
-        EVERYTHING - REPORT - _BASELINES,
+        PRICES | ENGINE | {"pooled", "workers", "scheduler"},
         {
             "log": _FILE | {"help": "A file that forecast --log wrote."},
             "--json": _switch("Print the scores as JSON."),
@@ -141,6 +141,8 @@ def parse(arguments: Sequence[str]) -> tuple[Settings, argparse.Namespace]:
 
 def _settings(options: argparse.Namespace) -> Settings:
     given = {name: value for name, value in vars(options).items() if name in Settings.model_fields}
+    if getattr(options, "holdings", None):  # then it is the account's cash tonight, and not the backtest's
+        given.pop("cash", None)
     settings = as_settings(getattr(options, "config", None))
     if given.keys() & _SOURCES and any(getattr(settings, name) for name in _SOURCES):
         # Other prices: what the file says about its own, such as "no splits", must not be believed of them.

@@ -25,7 +25,7 @@ from .vintages import Design, years_of
 
 Value = TypeVar("Value")
 Progress = Callable[[int, int], None]
-SLICE = 8
+SLICE = 16
 """Bars in a training slice."""
 FEWEST_TO_RANK = 10
 RANK_SHARE = 0.75

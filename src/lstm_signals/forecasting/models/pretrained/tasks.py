@@ -27,7 +27,7 @@ RETURNS = (
     Task("open_to_open", HOLDING_BARS, 0.4),
 )
 """Returns from this close or from the next open, less the drift, over the baseline's volatility for them."""
-VARIANCES = (*map(Task, ["variance"] * 3, _SPANS, (1, 0.2, 0.1)), Task("size", 1, 0.5))
+VARIANCES = (*map(Task, ["variance"] * 3, _SPANS, (0.1, 0.1, 0.05)), Task("size", 1, 0.25))
 """Mean squares of the returns, or of the bars' sizes, over the baseline's variance. Outputs are logs."""
 TASKS = (*RETURNS, *VARIANCES)
 LARGEST_SQUARE = 64

@@ -13,11 +13,11 @@ from .corpus import SLICE, Corpus
 from .tasks import RETURNS, VARIANCES
 from .vintages import Design, Vintages, years_of
 
-LAYERS, WINDOW, NETWORKS = ("lstm:32",), 4, 2
+LAYERS, WINDOW, NETWORKS = ("lstm:32",), 6, 2
 """There are this many networks for the returns, and as many for the variances."""
-STEPS, FIRST_STEPS, MOST_PASSES = 400, 1000, 6
-BATCH, BURN_IN, STEPS_PER_CALL = 512, 2, 25
-LEARNING_RATE, AVERAGE_STEPS = 0.003, 200
+STEPS, FIRST_STEPS, MOST_PASSES = 200, 600, 6
+BATCH, BURN_IN, STEPS_PER_CALL = 320, 3, 25
+LEARNING_RATE, AVERAGE_STEPS = 0.003, 100
 MEMORY_YEARS = 6
 """A bar this old is drawn 1/e as often as the newest."""
 RECORD_YEARS = 3
