@@ -17,7 +17,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from ..errors import InputError
-from ..forecasting.ensemble import ENGINE_VERSION
+from ..forecasting.models.lstm.model import ENGINE_VERSION
 from ..forecasting.schedule import FEWEST_WINDOWS
 from ..settings import Settings
 from ..storage import write_atomically
