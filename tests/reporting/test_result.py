@@ -14,6 +14,7 @@ from lstm_signals import InputError, Result, Settings, load_prices, run_backtest
 from lstm_signals.cli.printing import Printer
 from lstm_signals.cli.terminal import print_result
 from lstm_signals.forecasting.forecasts import LINES
+from lstm_signals.reporting.csv_text import as_csv
 from lstm_signals.reporting.result import preload
 from tests.evaluation.runs import WARM_UP, made_up_run
 from tests.series import random_bars
@@ -79,6 +80,15 @@ def test_no_cell_is_a_spreadsheet_formula():
         cells = {cell for row in csv.reader(io.StringIO(files[name].decode())) for cell in row}
         assert cells & {"'=1+1", "'@input"}
         assert not any(cell.startswith(("=", "@")) for cell in cells)
+
+
+@pytest.mark.parametrize(("freq", "text"), [("D", "A"), ("min", 'a, "b"\n'), ("250ms", "日")])
+def test_a_csv_file_reads_back_as_the_frame(freq, text):
+    dates = pd.date_range("1969-12-30", periods=6, freq=freq, name="date")
+    numbers = {"whole": 3.0, "any": [0.1 + 0.2, -1e-300, 1e10, 123_456_789_012.5, np.nan, 7], "count": 4}
+    frame = pd.DataFrame(numbers | {text: [text, None] * 3, "flag": True}, dates)
+    read = pd.read_csv(io.BytesIO(as_csv(frame)), index_col=0, parse_dates=True)
+    pd.testing.assert_frame_equal(read, frame, check_freq=False, check_index_type=False, rtol=1e-15)
 
 
 def test_an_unknown_tearsheet_is_refused_before_training():

@@ -17,8 +17,9 @@ from ..evaluation.performance import drawdown, sharpe
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL
 from ..evaluation.wording import counted, legible, moment, number, p_value
 from . import folder as run_folder
+from .csv_text import as_csv
 from .figures import growth_chart
-from .records import as_csv, encoded
+from .records import encoded
 from .rendering import render
 from .saved import SavedRun, differences
 from .setting_texts import setting_text

@@ -64,10 +64,10 @@ def colours(names: Collection[str]) -> dict[str, str]:
     return {name: _COLOURS.get(name) or next(others) for name in names}
 
 
-def thinned(frame: pd.DataFrame, kept: Iterable[int] = ()) -> pd.DataFrame:
+def thinned(frame: pd.DataFrame, kept: Iterable[int] = (), most: int = MOST_POINTS) -> pd.DataFrame:
     """All the rows, or if they are too many, those `kept` and each column's local highs and lows."""
     columns = frame.shape[1]
-    if len(frame) <= (limit := min(MOST_POINTS, MOST_VALUES // columns)):
+    if len(frame) <= (limit := min(most, MOST_VALUES // columns)):
         return frame
     each, filled = max(4, limit // columns // 3 * 2), frame.ffill().bfill().fillna(0).to_numpy(float)
     extremes = [MinMaxDownsampler().downsample(np.ascontiguousarray(one), n_out=each) for one in filled.T]

@@ -34,6 +34,8 @@ from .tables import SPAN_LABELS, VOLATILITY_LABELS
 OPENING_BARS = 80
 REALISED_BARS = 21
 VOLATILITY_POINTS = 250
+SUM_POINTS = 2000
+"""A running sum changes slowly, and needs fewer points than a price."""
 
 
 def forecast_charts(run: Run, scores: Scores) -> Iterator[Chart]:
@@ -144,7 +146,7 @@ def _skill(run: Run, scores: Scores) -> Chart:
         scores.closes.index,
     )
     gains = _gains(run, np.log(scores.closes[models].div(run.bars["close"][made], axis=0)))
-    frame = thinned(gains.assign(trust=run.forecasts.lines["trust"][made].to_numpy()))
+    frame = thinned(gains.assign(trust=run.forecasts.lines["trust"][made].to_numpy()), most=SUM_POINTS)
     traces = [
         line(run.label(key), frame[key], colour, 1.8 if key == "lstm" else 1.1)
         for key, colour in colours(models).items()
@@ -199,7 +201,7 @@ def _ranking(run: Run, scores: Scores) -> Iterator[Chart]:
     daily, quantiles = scores.ranking.daily, scores.ranking.quantiles
     if daily.empty:
         return
-    sums = thinned(daily.fillna(0).cumsum())
+    sums = thinned(daily.fillna(0).cumsum(), most=SUM_POINTS)
     traces = [line(run.label(key), sums[key], colour) for key, colour in colours(sums.columns).items()]
     note = (
         "A line climbs while its forecasts put the tickers in the right order, and wanders when they do not."
@@ -246,7 +248,7 @@ def _refits(refits: pd.DataFrame) -> Chart:
 
 def _seeds(run: Run, scores: Scores) -> Chart:
     members = run.forecasts.members.loc[scores.closes.index]
-    frame = thinned(_gains(run, members.assign(blend=run.forecasts.lines["raw_return"])))
+    frame = thinned(_gains(run, members.assign(blend=run.forecasts.lines["raw_return"])), most=SUM_POINTS)
     traces = [
         line("Each network", frame[name], GREY, 1, legendgroup="networks", showlegend=not place)
         for place, name in enumerate(members)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import os
@@ -18,12 +19,13 @@ from ..evaluation.run import BENCHMARK, Run
 from ..evaluation.scores import Scores
 from ..evaluation.significance import detectable_correlation
 from ..evaluation.wording import moment
-from ..prices import digest, largest_moves, to_csv
+from ..prices import digest, largest_moves
 from ..settings import Settings
 from ..settings.prices import AS_WRITTEN
 from ..trading.costs import COST_SETTINGS
 from ..trading.ledger import Ledger
 from ..trading.market import Pool
+from .csv_text import as_csv, inert
 from .folder import SETTINGS_HEADER
 
 FORMAT = 1
@@ -145,6 +147,7 @@ def _portfolio_summary(run: Run, scores: Scores, folders: Mapping[str, str]) -> 
     }
 
 
+@functools.cache
 def versions() -> dict[str, str]:
     found = (next(iter(metadata.distributions(name=name)), None) for name in PACKAGES)
     return {name: one.version if one else "unknown" for name, one in zip(PACKAGES, found, strict=True)}
@@ -156,7 +159,7 @@ def inputs_to_repeat(run: Run, settings: Settings, pool: Pool) -> dict[str, byte
     if run.portfolio:
         files["bars.parquet"] = pd.concat(pool, names=["ticker"]).reset_index().to_parquet(index=False)
     else:
-        files["bars.csv"] = encoded(to_csv(run.bars.rename(columns=_inert)))
+        files["bars.csv"] = as_csv(run.bars.rename_axis("date"))
     if len(run.outside.columns):
         files[OUTSIDE_FILE] = as_csv(run.outside.dropna(how="all").rename_axis("date"))
     if BENCHMARK in run.ledgers:
@@ -173,7 +176,7 @@ def settings_to_repeat(run: Run, settings: Settings, pool: Pool, folder: str = "
             csv=[folder + ("bars.parquet" if run.portfolio else "bars.csv")],
             ticker=sorted(run.screen.index) if run.screen is not None and len(pool) < len(run.screen) else (),
             demo=False,
-            inputs=settings.inputs if run.portfolio else [_inert(name) for name in settings.inputs],
+            inputs=settings.inputs if run.portfolio else [inert(name) for name in settings.inputs],
             forecasts=OUTSIDE_FILE if len(run.outside.columns) else None,
             benchmark=folder + BENCHMARK_FILE if BENCHMARK in run.ledgers else None,
         )
@@ -188,16 +191,6 @@ def as_toml(settings: Settings) -> bytes:
     return encoded(
         SETTINGS_HEADER + settings.replace(save_model=None, forecaster=forecaster, **paths).to_toml()
     )
-
-
-def as_csv(frame: pd.DataFrame) -> bytes:
-    """With its index. No text in it can run as a spreadsheet formula."""
-    frame = frame.rename(columns=_inert)
-    for name in frame.select_dtypes(["object", "str"]):
-        frame[name] = frame[name].map(_inert)
-    if pd.api.types.is_string_dtype(frame.index):
-        frame = frame.rename(index=_inert)
-    return encoded(frame.to_csv(lineterminator="\n"))
 
 
 def as_json(value: Any) -> bytes:
@@ -222,8 +215,3 @@ def plain(value: Any) -> Any:
 
 def _verdict(verdict: Verdict) -> dict[str, Any]:
     return {name: getattr(verdict, name) for name in ("skill", "p_value", "headline", "text")}
-
-
-def _inert(cell: Any) -> Any:
-    runs = isinstance(cell, str) and cell.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if runs else cell

@@ -21,6 +21,7 @@ from ..trading.accounts import account_keys
 from . import folder as run_folder
 from . import page, records, universe
 from . import tearsheet as tearsheets
+from .csv_text import as_csv
 from .notebooks import as_figure
 from .rendering import plotly_script
 from .saved import keep_if_other
@@ -188,7 +189,7 @@ class Result:
             frames["weights-custom.csv"] = run.ledgers[CUSTOM].weights
         files = {
             "summary.json": records.as_json(self.summary),
-            **{name: records.as_csv(frame) for name, frame in frames.items()},
+            **{name: as_csv(frame) for name, frame in frames.items()},
             **records.inputs_to_repeat(run, self.settings, folders.pool if folders else run.market.pool),
         }
         if settings.html:
