@@ -17,7 +17,7 @@ _COLOURS = {"good": "green", "plain": "", "bad": "red", "warning": "yellow"}
 
 
 class Printer:
-    """Never markup or control codes, and only characters that the console can encode."""
+    """Puts a blank line between paragraphs."""
 
     def __init__(self, console: Console | None = None) -> None:
         self._console, self._begun = console or Console(), False
@@ -25,11 +25,13 @@ class Printer:
     def line(self, text: str, style: str = "") -> None:
         self._console.print(self._text(text, style))
 
-    def paragraph(self, lead: str, rest: str = "") -> None:
+    def paragraph(self, lead: str, rest: str = "", colour: str = "") -> None:
         if self._begun:
             self._console.print()
         self._begun = True
-        self._console.print(Text.assemble(self._text(lead, "bold"), self._text(f" {rest}".rstrip())))
+        self._console.print(
+            Text.assemble(self._text(lead, f"bold {colour}".strip()), self._text(f" {rest}".rstrip()))
+        )
 
     def table(self, table: Table) -> None:
         """Its brief columns. Where space is short, names fold before numbers are touched."""
@@ -56,6 +58,11 @@ class Printer:
         self._console.print(grid)
 
     def _text(self, text: str, style: str = "") -> Text:
-        encoding = self._console.encoding
-        text = legible(text if encoding.startswith("utf") else text.replace("²", "2"))
-        return Text(text.encode(encoding, "replace").decode(encoding), style)
+        return as_text(self._console, text, style)
+
+
+def as_text(console: Console, text: str, style: str = "") -> Text:
+    """Never markup or control codes, and only characters that the console can encode."""
+    encoding = console.encoding
+    text = legible(text if encoding.startswith("utf") else text.replace("²", "2"))
+    return Text(text.encode(encoding, "replace").decode(encoding), style)
