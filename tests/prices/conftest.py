@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from lstm_signals.prices import load_prices
@@ -13,3 +15,12 @@ def load(tmp_path):
         return load_prices(csv=path, **settings)
 
     return write_and_load
+
+
+@pytest.fixture
+def corpus():
+    """The folder of the pretraining corpus, which is not part of the project."""
+    folder = Path(__file__).resolve().parents[3] / "corpus" / "data"
+    if not folder.is_dir():
+        pytest.skip("../corpus/data is absent")
+    return folder

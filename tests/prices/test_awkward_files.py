@@ -55,7 +55,7 @@ def test_archives_of_several_files_or_too_many_bytes_are_refused(load, monkeypat
         load(gzip.compress(SMALL * 100))
 
 
-@pytest.mark.parametrize("cell", ["XFD1048576", "ZZ200000"])
+@pytest.mark.parametrize("cell", ["XFD1048576", "S1000000"])
 def test_a_stray_cell_far_out_is_refused_before_the_sheet_is_read(load, monkeypatch, cell):
     book = openpyxl.Workbook()
     book.active.append(["Date", "Close"])
@@ -64,6 +64,17 @@ def test_a_stray_cell_far_out_is_refused_before_the_sheet_is_read(load, monkeypa
     monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
     with pytest.raises(InputError, match="stray cell"):
         load(content.getvalue())
+
+
+def test_a_stray_cell_in_an_open_document_is_refused_likewise(load, monkeypatch):
+    filled = '<table:table-cell office:value-type="float" office:value="1"/>'
+    sheet = (
+        '<table:table table:name="S"><table:table-row table:number-rows-repeated="50000"><table:table-cell/>'
+        f'</table:table-row><table:table-row><table:table-cell table:number-columns-repeated="999"/>{filled}'
+    )
+    monkeypatch.setattr("python_calamine.CalamineWorkbook", None)
+    with pytest.raises(InputError, match="row 50,001 and column 1,000"):
+        load(zipped(**{"mimetype": "", "content.xml": sheet}))
 
 
 @pytest.mark.parametrize(("header", "encoding"), [("日期,收盘价", "gbk"), ("日付,終値", "shift_jis")])

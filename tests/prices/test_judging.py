@@ -236,3 +236,14 @@ def test_the_sources_own_close_is_remembered(home):
             np.testing.assert_allclose(weeks.close, TRUE.close[weeks.index])
             np.testing.assert_allclose(unadjusted_close(weeks), traded.close[weeks.index])
     assert unadjusted_close(TRUE).equals(TRUE.close)
+
+
+def test_the_real_crashes_and_splits_of_the_corpus_are_told_apart(corpus):
+    assert "-75% on 2019-06-13" in notes(load_prices(corpus / "SVRA.csv"))
+    assert "-50% on 2014-05-07" in notes(load_prices(corpus / "CORT.csv"))
+    assert "-47% on 2012-11-16" in notes(load_prices(corpus / "DVAX.csv"))
+    for name, answer in (("DRIO", "2019-11-18=1:2"), ("XRTX", "2023-11-10=9")):
+        with pytest.raises(InputError, match=answer):
+            load_prices(corpus / f"{name}.csv")
+    traded = load_prices(pd.read_csv(corpus / "HNRG.csv").query("Volume > 0"))
+    assert infer_interval(traded.index.as_unit("s").asi8.tolist()) == "1d"

@@ -24,23 +24,10 @@ from ..settings.prices import PriceSettings
 from .columns import GIVE_ENCODING, header_score
 from .header import SEARCHED_ROWS, Header, find_header
 from .table import Table, check_size, printable
+from .workbooks import read_sheets
 
 MAX_BYTES = 2 * 10**9
-MAX_CELLS = 20_000_000
-SUFFIXES = {
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".xlsx",
-    ".xls",
-    ".ods",
-    ".parquet",
-    ".feather",
-    ".zip",
-    ".gz",
-    ".bz2",
-    ".xz",
-}
+SUFFIXES = {f".{kind}" for kind in "csv tsv txt xlsx xls ods parquet feather zip gz bz2 xz".split()}  # noqa: SIM905
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # any byte-order mark decides; odd-looking text is no fault
@@ -58,15 +45,15 @@ def read_file(path: Path, settings: PriceSettings) -> Table:
     except OSError as error:
         raise InputError(f"Cannot read {origin}: {error.strerror}.") from None
     try:
-        content = _unpacked(content, origin)
+        content = _unpacked(_unpacked(content, origin), origin)  # a packed workbook is an archive too
+        if content.startswith((_ZIP, _OLD_EXCEL)):
+            return _read_workbook(content, origin, settings)
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"Cannot unpack {origin}: {printable(str(error))}. Get a new copy.") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{origin} unpacks to more than the limit of {MAX_BYTES:,} bytes. Use fewer bars.")
     if content.startswith((b"PAR1", b"ARROW1")):
         return _read_arrow(content, origin, settings)
-    if content.startswith((_ZIP, _OLD_EXCEL)):
-        return _read_workbook(content, origin, settings)
     return _read_text(content, origin, settings)
 
 
@@ -88,29 +75,10 @@ def _unpacked(content: bytes, origin: str) -> bytes:
         raise InputError(f"{origin} unpacks to {size:,} bytes; the limit is {MAX_BYTES:,}. Use fewer bars.")
     names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(\.|__MACOSX)", name)]
     if {"[Content_Types].xml", "mimetype"} & set(names):
-        for name in names:
-            if re.search(r"(?i)sheets/[^/]*\.xml$", name):
-                _check_addresses(archive.read(name), origin)
         return content
     if len(names) != 1:
         raise InputError(f"{origin} holds {len(names)} files. Unpack it, and give the folder or one of them.")
     return archive.read(names[0])
-
-
-def _check_addresses(sheet: bytes, origin: str) -> None:
-    """A sheet is read into a rectangle that reaches its farthest cell, so that is looked for first."""
-    filled = re.findall(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,3})(\d{1,9})[^>]*(?<!/)>""", sheet)
-    letters = max({column for column, _ in filled}, key=lambda column: (len(column), column), default=b"")
-    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[::-1]))
-    _check_cells(max((int(row) for _, row in filled), default=0), width, origin)
-
-
-def _check_cells(height: int, width: int, origin: str) -> None:
-    if height * width > MAX_CELLS:
-        raise InputError(
-            f"{origin} has a sheet that reaches row {height:,} and column {width:,}; the limit is"
-            f" {MAX_CELLS:,} cells. Delete any stray cell, or save the prices as CSV."
-        )
 
 
 def read_frame(frame: pd.DataFrame | pd.Series, origin: str, settings: PriceSettings) -> Table:
@@ -163,18 +131,7 @@ def _read_arrow(content: bytes, origin: str, settings: PriceSettings) -> Table:
 
 
 def _read_workbook(content: bytes, origin: str, settings: PriceSettings) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {}
-        for name in book.sheet_names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            last_row, last_column = sheet.end or (0, 0)
-            _check_cells(last_row + 1, last_column + 1, origin)
-            sheets[name] = sheet.to_python(False)
-    except CalamineError:
-        raise InputError(f"{origin} is not a readable workbook. Save it again, or as CSV.") from None
+    sheets = read_sheets(content, origin)
     headers = {
         name: header
         for name, rows in sheets.items()
@@ -204,15 +161,24 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     ]
 
 
-def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
+def _decoded(content: bytes, encoding: str | None) -> str | None:
     from charset_normalizer import from_bytes
 
+    if not encoding:
+        match = from_bytes(content, cp_isolation=_ENCODINGS, threshold=100).best()
+        return None if match is None else str(match)
+    try:
+        return content.decode(encoding)
+    except UnicodeError:
+        return None
+
+
+def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
     check_size(max(content.count(b"\n"), content.count(b"\r")) - 1, origin)
-    encodings = [settings.encoding] if settings.encoding else _ENCODINGS
-    if (match := from_bytes(content, cp_isolation=encodings, threshold=100).best()) is None:
-        tried = settings.encoding or "UTF-8, UTF-16 or Windows-1252"
+    if (decoded := _decoded(content, settings.encoding)) is None:
+        tried = printable(settings.encoding or "UTF-8, UTF-16 or Windows-1252")
         raise InputError(f"{origin} is not text in {tried}. Save it as CSV in UTF-8, or {GIVE_ENCODING}")
-    decoded = str(match).removeprefix("\ufeff")
+    decoded = decoded.removeprefix("\ufeff")
     if "\r" in decoded:
         decoded = re.sub(r"\r+\n|\r", "\n", decoded.replace("\r\n", "\n"))
     lines = [line[0] for line in islice(re.finditer(r".*\n|.+", decoded), SEARCHED_ROWS)]

@@ -45,6 +45,8 @@ class Source:
     """It goes on after `end`."""
     own_close: pd.Series | None = None
     """Its close before any adjustment, if the values' close has had some already."""
+    offsets: list[float] = field(default_factory=list)
+    """As in `Table`."""
     now: pd.Timestamp | None = None
     """The time on its clock, unless its last bar is known to be finished."""
     settled: dict[str, str] = field(default_factory=dict)
@@ -53,7 +55,9 @@ class Source:
 
 def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
     """Bars from ascending values: the `FIELDS`, any that `adjust` reads, and inputs named `input NAME`."""
-    named = [answer for answer in settings.stock_splits if answer not in source.settled.get("splits", "")]
+    named = [
+        answer for answer in settings.stock_splits if answer not in source.settled.get("splits", "").split()
+    ]
     bars, adjustments = adjust(values, settings.model_copy(update={"stock_splits": named}), source.origin)
     scale = scale_record(bars["close"], values["close"] if source.own_close is None else source.own_close)
     inputs = {column: column.removeprefix("input ") for column in bars if column.startswith("input ")}
@@ -87,6 +91,7 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
         "stale": source.stale,
         "settled": settled,
         "scale": scale,
+        "utc_offsets": source.offsets,
     }
     return bars
 

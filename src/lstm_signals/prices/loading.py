@@ -195,26 +195,30 @@ def _selected(bars: pd.DataFrame, source: Source, settings: PriceSettings) -> pd
         stale=attrs.get("stale", False),
         own_close=unadjusted_close(bars),
         cut_short=not wanted[-1],
+        offsets=attrs.get("utc_offsets", []),
         settled=attrs.get("settled", {}),
     )
-    chosen = judge(values.set_axis(bars.index[wanted]), source, settings)
-    return _with_other_files(chosen, attrs.get("utc_offsets", []), settings)
+    return _with_other_files(judge(values.set_axis(bars.index[wanted]), source, settings), settings)
 
 
 def _load(layout: Layout, source: Source, settings: PriceSettings) -> pd.DataFrame:
+    return _with_other_files(_judged(layout, source, settings), settings)
+
+
+def _judged(layout: Layout, source: Source, settings: PriceSettings) -> pd.DataFrame:
     values, table, cut_short = read_values(layout, settings)
-    source = replace(source, origin=table.origin, repairs=source.repairs + table.repairs, cut_short=cut_short)
-    return _with_other_files(judge(values, source, settings), table.offsets, settings)
+    repairs = source.repairs + table.repairs
+    source = replace(source, origin=table.origin, repairs=repairs, cut_short=cut_short, offsets=table.offsets)
+    return judge(values, source, settings)
 
 
-def _with_other_files(bars: pd.DataFrame, offsets: list[float], settings: PriceSettings) -> pd.DataFrame:
+def _with_other_files(bars: pd.DataFrame, settings: PriceSettings) -> pd.DataFrame:
     """The bars with each input that is a column of another file, as it was known at their dates."""
-    bars.attrs["utc_offsets"] = offsets
     for name in settings.inputs:
         if name in bars or not (other := input_file(name)):
             continue
         values = _column_of(Path(other[0]), other[1], settings)
-        ours, theirs = set(offsets), set(values.attrs["utc_offsets"])
+        ours, theirs = set(bars.attrs["utc_offsets"]), set(values.attrs["utc_offsets"])
         if ours - theirs and theirs - ours:
             raise InputError(
                 f"{printable(other[0])} keeps another clock than the prices. Give the market's --timezone."
@@ -308,14 +312,14 @@ _files = files_in
 
 def _trusted(frame: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
     """Bars from a frame of our own, to which the options for reading files do not apply."""
-    own = settings.model_copy(update={"columns": {}, "timezone": None, "date_order": None, "decimal": None})
+    # The only dividends that it lists are those which its prices leave out.
+    own = settings.model_copy(
+        update={"columns": {}, "timezone": None, "dividends": settings.dividends or "add"}
+    )
     table = read_frame(frame, source.origin, own)
     table = replace(table, cells=table.cells.set_axis(frame.index.date), place="on")
-    values, table, cut_short = read_values(Layout(table, {"date": 0}, list(table.cells.columns[1:])), own)
-    source = replace(source, repairs=source.repairs + table.repairs, cut_short=cut_short)
-    # The only dividends that they list are those which their prices leave out.
-    judged = judge(values, source, own.model_copy(update={"dividends": settings.dividends or "add"}))
-    return _with_other_files(judged, table.offsets, settings)
+    bars = _judged(Layout(table, {"date": 0}, list(table.cells.columns[1:])), source, own)
+    return _with_other_files(bars, settings)
 
 
 def _demo(settings: PriceSettings) -> pd.DataFrame:

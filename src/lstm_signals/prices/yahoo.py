@@ -88,11 +88,10 @@ def _download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd
     if adjust == "all":
         factor = (history["Adj Close"] / history["Close"]).ffill().bfill().fillna(1)
         bars[PRICES] = bars[PRICES].mul(factor, axis=0)
-        if interval == "1d" and (factor > 0).all():
-            priced = bars[bars["close"] > 0].assign(open=bars["open"].where(bars["open"] > 0))
-            paid = dividends.yields(priced.assign(dividend=history["Dividends"] * factor.shift()))
-            omitted = dividends.left_out(priced, paid, factor[priced.index].to_numpy())
-            bars["dividend"] = omitted * priced["close"].shift()
+        prices = bars[PRICES].where(bars[PRICES] > 0).assign(dividend=history["Dividends"] * factor.shift())
+        if interval == "1d" and len(prices := prices.dropna(subset="close")):
+            omitted = dividends.left_out(prices, dividends.yields(prices), factor[prices.index].to_numpy())
+            bars["dividend"] = omitted * prices["close"].shift()
     finished, due = _finished(bars.index, interval, facts)
     if not bars["close"][finished].notna().any():
         raise DownloadError(f"Yahoo has no finished {interval} bar of {symbol} yet. {_ELSEWHERE}")
