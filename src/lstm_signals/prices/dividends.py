@@ -11,6 +11,8 @@ from .bars import around, falls
 
 _SURE = np.log(100)
 """Odds of a hundred to one settle it."""
+_FELT = 0.7
+"""The share of a dividend by which a price falls, at least. Taxes keep it below one."""
 _LAYOUT = 12
 """What a layout that implies the answer adds to the log odds. Only clear prices overrule it."""
 
@@ -36,9 +38,9 @@ def still_to_add(
     if settings.dividends:
         return settings.dividends == "add"
     gap, move = falls(frame)
-    fall = gap if np.median(np.abs(gap)) > 1e-5 else move
-    # The log likelihood ratio of falling by the dividend to not falling, under Laplace noise.
-    drop = -np.log1p(-paid.clip(0, 0.99))
+    fall = np.where(np.abs(gap) > 1e-5, gap, move)
+    # The log likelihood ratio of falling to not falling, under Laplace noise. A stale price says nothing.
+    drop = -_FELT * np.log1p(-paid.clip(0, 0.99)) * (np.abs(fall) > 1e-5)
     noise = max(np.abs(fall[paid == 0]).mean(), 0.03 / len(fall), 1e-4)
     odds = (np.abs(fall) - np.abs(fall - drop)).sum() / noise
     odds += 0 if as_traded is None else _LAYOUT if as_traded else -_LAYOUT
