@@ -6,7 +6,7 @@ from lstm_signals.universe.search import JOURNAL, Search, search_space
 
 def search(folder):
     settings = Settings(warm_up=126)
-    return Search(folder, "key", search_space(settings, False), settings)
+    return Search(folder, search_space(settings, False), settings)
 
 
 def run(one, count):

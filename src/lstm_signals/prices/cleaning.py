@@ -16,7 +16,7 @@ from .dates import read_times
 from .layout import Layout
 from .numbers import MISSING, decimal_mark, read_numbers
 from .resampling import own_interval
-from .table import Table, counted, listing, matches, text
+from .table import Table, counted, listing, matches, text, when
 
 
 def read_values(layout: Layout, settings: PriceSettings) -> tuple[pd.DataFrame, Table, bool]:
@@ -111,9 +111,9 @@ def in_order(table: Table, frame: pd.DataFrame, keep: str | None) -> tuple[Table
     conflicts = np.flatnonzero(repeated & ~frame.reset_index().duplicated().to_numpy())
     if conflicts.size and not keep:
         first, second = table.cells.index[conflicts[0] - 1 : conflicts[0] + 1]
-        when = str(frame.index[conflicts[0]]).removesuffix(" 00:00:00")
+        date = when(frame.index[conflicts[0]])
         raise InputError(
-            f"{table.origin}, {table.place} {second}: {when} is also on {table.place} {first}, with other"
+            f"{table.origin}, {table.place} {second}: {date} is also on {table.place} {first}, with other"
             " values. Give --duplicates first or last, or --columns ticker=NAME if there are several series."
         )
     differing = f", {conflicts.size:,} with other values; kept the {keep}" if conflicts.size else ""

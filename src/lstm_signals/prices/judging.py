@@ -1,7 +1,7 @@
 """The one way from any source's values to bars: adjusted, without prices that nobody could trade, and noted.
 
-A repair that looks at later bars only ever removes a price. What is removed from bars that have been
-through here, whole or cut short, is nothing.
+A repair that looks at later bars only ever removes a price. Bars that have been through here once lose
+nothing a second time, whole or cut short.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from .adjusting import adjust, scale_record
 from .bars import FIELDS, PRICES
 from .resampling import first_interval, is_unfinished, own_interval, resample
 from .splits import huge_moves, spelled, suspected_splits
-from .table import counted, listing
+from .table import counted, listing, when
 
 FRAME = "a frame"
 KEPT = "Kept "
@@ -55,9 +55,8 @@ class Source:
 
 def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
     """Bars from ascending values: the `FIELDS`, any that `adjust` reads, and inputs named `input NAME`."""
-    named = [
-        answer for answer in settings.stock_splits if answer not in source.settled.get("splits", "").split()
-    ]
+    applied = source.settled.get("splits", "").split()
+    named = [answer for answer in settings.stock_splits if answer not in applied]
     bars, adjustments = adjust(values, settings.model_copy(update={"stock_splits": named}), source.origin)
     scale = scale_record(bars["close"], values["close"] if source.own_close is None else source.own_close)
     inputs = {column: column.removeprefix("input ") for column in bars if column.startswith("input ")}
@@ -81,7 +80,7 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
     notes += _oddities(bars, interval, moves)
     settled = {
         "last": str(bars.index[-1]),
-        "splits": " ".join([source.settled.get("splits", ""), *named]).strip(),
+        "splits": " ".join(applied + named),
         "moves": ",".join(map(str, bars.index[moves])),
     }
     bars.attrs = {
@@ -94,10 +93,6 @@ def judge(values: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.D
         "utc_offsets": source.offsets,
     }
     return bars
-
-
-def when(date: pd.Timestamp) -> str:
-    return str(date).removesuffix(" 00:00:00")
 
 
 def _finished(

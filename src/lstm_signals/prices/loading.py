@@ -307,9 +307,6 @@ def files_in(paths: tuple[Path, ...]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
-_files = files_in
-
-
 def _trusted(frame: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:
     """Bars from a frame of our own, to which the options for reading files do not apply."""
     # The only dividends that it lists are those which its prices leave out.

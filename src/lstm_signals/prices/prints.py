@@ -44,9 +44,8 @@ def bad_fields(bars: pd.DataFrame) -> np.ndarray:
     for field, values in enumerate(prices[:3]):
         distance = np.maximum(values - most, least - values)
         distance[0] *= distance[0] > _ABSURD  # the first bar has no last close
-        bad[
-            field, _unsupported(distance, close, bars, np.where(bad[0], _NEWS, _PANIC) if field else _NEWS)
-        ] = True
+        surge = np.where(bad[0], _NEWS, _PANIC) if field else _NEWS
+        bad[field, _unsupported(distance, close, bars, surge)] = True
         if field == 0:
             sound = np.where(bad[0], np.nan, opens)
             least, most = np.fmin(least, sound), np.fmax(most, sound)

@@ -68,6 +68,10 @@ def listing(names: list[str]) -> str:
     return ", ".join(printable(name) for name in names[:15]) + (", ..." if len(names) > 15 else "")
 
 
+def when(date: pd.Timestamp) -> str:
+    return str(date).removesuffix(" 00:00:00")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
