@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -36,15 +36,20 @@ class _Decisions(NamedTuple):
     orders: pd.DataFrame
 
 
-def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
-    """Rerun the forecasts and the strategy with other futures, and compare each rerun with the whole run."""
+def audit(pool: Pool, settings: Settings, cuts: int = 4, forecaster: Any = None) -> Iterator[Check]:
+    """Rerun the forecasts and the strategy with other futures, and compare each rerun with the whole run.
+
+    A `forecaster` takes the place of the LSTM, and our own rule trades its forecasts.
+    """
     settings = settings_in_force(pool, settings.replace(save_model=None))
+    if forecaster is not None:
+        settings = settings.replace(strategy=None)
     strategy = user_strategy(None, settings) or UserStrategy(
         LSTMStrategy if len(pool) == 1 else LSTMPortfolio, {}
     )
-    if settings.inputs:
+    if settings.inputs and forecaster is None:
         yield Check("inputs against the next return", _prophetic_input(pool))
-    lines = forecast_pool(pool, settings)
+    lines = forecast_pool(pool, settings, None, forecaster)
     dates = pd.concat(one.lines for one in lines.values()).dropna().index.unique().sort_values()
     if len(dates) < 3:
         raise InputError(f"There are only {len(dates)} forecasts to audit. Use a longer history.")
@@ -67,9 +72,16 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
                 (f"altered after {_day(date)}", altered),
             ):
                 if bars is altered or date >= max(firsts.values()):  # a strategy needs all its feeds
-                    yield Check(name, _difference(whole, decide(bars, forecast_pool(bars, settings)), date))
+                    yield Check(
+                        name,
+                        _difference(
+                            whole, decide(bars, forecast_pool(bars, settings, None, forecaster)), date
+                        ),
+                    )
         name = "bar by bar"
-        stepped = {n: replace(lines[n], lines=table) for n, table in _bar_by_bar(pool, settings).items()}
+        stepped = {
+            n: replace(lines[n], lines=table) for n, table in _bar_by_bar(pool, settings, forecaster).items()
+        }
         yield Check(name, _difference(whole, decide(pool, stepped, True), dates[-1]))
     except InputError as error:
         if not (isinstance(error.__cause__, IndexError) and "array index" in str(error.__cause__)):
@@ -77,9 +89,12 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4) -> Iterator[Check]:
         yield Check(name, f"The strategy read a bar that had not arrived. {error}")
 
 
-def _bar_by_bar(pool: Pool, settings: Settings) -> dict[str, pd.DataFrame]:
+def _bar_by_bar(pool: Pool, settings: Settings, forecaster: Any) -> dict[str, pd.DataFrame]:
     """The forecasts of an engine that is never handed a bar before its time."""
-    engine, arrays = WalkForward(settings, list(pool)), {n: to_arrays(b, settings) for n, b in pool.items()}
+    engine, arrays = (
+        WalkForward(settings, list(pool), forecaster),
+        {n: to_arrays(b, settings) for n, b in pool.items()},
+    )
     rows: dict[str, list[np.ndarray]] = {name: [] for name in pool}
     for time in np.unique(np.concatenate([bars.times for bars in arrays.values()])):
         upcoming = {name: Bars(*(part[len(rows[name]) :][:1] for part in arrays[name])) for name in pool}

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from .errors import InputError
 from .evaluation.run import BENCHMARK, CUSTOM, CUSTOM_MODEL, Run, first_scored
 from .forecasting.engine import Progress
-from .forecasting.outside import Outside, outside_forecasts
+from .forecasting.models.external import named
+from .forecasting.outside import Outside, outside_forecasts, own_name
 from .forecasting.table import forecast, settings_in_force
 from .prices import as_bars
 from .reporting.result import Result
-from .settings import SettingsLike, as_settings
+from .settings import Settings, SettingsLike, as_settings
 from .settings.scopes import EVERYTHING, SOURCES, refuse_unused
 from .settings.universe import MANY_ONLY
 from .trading.accounts import Models, accounts, open_market
@@ -25,6 +28,8 @@ from .trading.replay import replay
 from .trading.simulation import trade
 from .trading.user_strategy import Choice, UserStrategy, user_strategy
 
+Forecasters = Mapping[str, Any] | None
+
 
 def run_backtest(
     bars: pd.DataFrame,
@@ -32,6 +37,7 @@ def run_backtest(
     *,
     strategy: Choice = None,
     forecasts: Outside = None,
+    forecasters: Forecasters = None,
     progress: Progress | None = None,
     **changes: Any,
 ) -> Result:
@@ -47,6 +53,8 @@ def run_backtest(
         A `bt.Strategy` of your own, or `"FILE.py:Class"`, to run on the same dates and costs, as `custom`.
     forecasts
         Your own models' forecasts of the next close or return, by name, each dated by the bar it was made on.
+    forecasters
+        Further models by name, such as `{"ridge": Ridge()}`, to refit as the LSTM is and set beside it.
     progress
         Called with the work done and the work in all, as the networks train.
     """
@@ -60,8 +68,16 @@ def run_backtest(
     name, settings = bars.attrs.get("name", "prices"), settings_in_force({"": bars}, settings)
     custom, benchmark = user_strategy(strategy, settings, changes), load_benchmark(settings)
     outside = outside_forecasts(None if isinstance(forecasts, str | Path) else forecasts, bars, settings)
-    models = {"lstm": {name: forecast(bars, settings, progress)}}
+    chosen = model_choices(forecasters, settings)
+    if twice := chosen.keys() & outside.columns:
+        raise InputError(f"{min(twice)!r} names both a forecaster and given forecasts. Rename one.")
+    models = {key: {name: forecast(bars, settings, progress, one)} for key, one in chosen.items()}
     return Result(trade_forecasts({name: bars}, models, custom, benchmark, outside))
+
+
+def model_choices(forecasters: Forecasters, settings: Settings) -> dict[str, Any]:
+    """Each model by its key: None for the LSTM, and then the user's."""
+    return {"lstm": None} | {own_name(name): one for name, one in named(forecasters, settings).items()}
 
 
 def trade_forecasts(

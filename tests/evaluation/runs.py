@@ -45,7 +45,10 @@ def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
     }
     forecasts = Forecasts(
         lines=pd.DataFrame({name: lines.get(name, expected) for name in LINES}),
-        no_network=pd.DataFrame({"expected_return": drift, "volatility": volatility}),
+        no_network=pd.DataFrame(
+            dict.fromkeys(("expected_return", "open_return", "holding_return"), drift)
+            | {"volatility": volatility}
+        ),
         members=pd.DataFrame({"network_1": expected, "network_2": -expected}),
         refits=pd.DataFrame({"train_loss": 1.0, "test_loss": 1.1}, bars.index[WARM_UP - 1 :: 21]),
         settings=settings,
@@ -74,7 +77,7 @@ def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
 def given_forecasts(expected, volatility, settings):
     """One ticker's, in which the network says no more than the drift."""
     lines = pd.DataFrame({name: volatility if name == "volatility" else expected for name in LINES})
-    plain = lines[["expected_return", "volatility"]]
+    plain = lines[["expected_return", "volatility", "open_return", "holding_return"]]
     return Forecasts(lines=lines, no_network=plain, members=plain, refits=plain, settings=settings)
 
 

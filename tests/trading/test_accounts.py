@@ -2,6 +2,7 @@ import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 from lstm_signals import InputError, LSTMForecast, LSTMStrategy, Settings, load_prices, run_backtest
 from lstm_signals.trading.rule import PositionRule, baseline_weights
@@ -206,3 +207,12 @@ def test_the_verdict_is_about_the_model_that_a_strategy_builds():
     assert "lstm" in verdict.outside
     skills = run_backtest(BARS, strategy=Patient).scores.skills
     assert skills["custom_lstm"].outcomes == pytest.approx(skills["lstm"].outcomes / 5, abs=1)
+
+
+def test_a_forecaster_given_as_an_object_is_judged_and_the_inputs_that_mattered_are_named():
+    bars, rng = random_bars(600), np.random.default_rng(0)
+    ahead = np.log(bars.close).diff().shift(-1).fillna(0)
+    bars = bars.assign(hint=ahead + rng.normal(0, 0.04, 600), noise=rng.normal(size=600))
+    result = run_backtest(bars, inputs=["hint", "noise"], forecasters={"sma": Ridge(100)})
+    assert result.verdict.outside["your_sma"].skill and "your_sma" in result.forecasts
+    assert "helped by more than luck: hint." in result.verdict.text

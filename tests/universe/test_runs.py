@@ -226,3 +226,51 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_files(cluster, tmp_path):
     assert len(busy) == 2 and min(busy) > 0
     assert len(client.nthreads()) == 1
     assert contents(result.save(tmp_path / "cluster")) == contents(tmp_path / "local")
+
+
+OWN_MODELS = """
+from sklearn.linear_model import Ridge
+ridge = Ridge(alpha=100)
+class Broken(Ridge):
+    def fit(self, *arguments, **keywords):
+        return 1 / 0
+broken = Broken()
+"""
+REMEMBERS = """
+import lstm_signals
+class Remembers(Ridge):
+    def predict(self, rows):  # what it has seen in one run changes the next
+        lstm_signals.seen = vars(lstm_signals).get("seen", 0) + 1e-3
+        return super().predict(rows) + lstm_signals.seen
+remembers = Remembers()
+"""
+
+
+@pytest.mark.parametrize("pooled", [False, True])
+def test_a_forecaster_has_its_rows_account_and_verdict_beside_the_lstms(pooled, tmp_path):
+    (file := tmp_path / "mine.py").write_text(OWN_MODELS)
+    frames = {name: FRAMES[name] for name in "AB"} | {"C": random_bars(90, 7)}
+    result = run_universe(frames, SETTINGS, pooled=pooled, forecaster=f"{file}:ridge")
+    assert "ridge" in {*result.returns} & {*result.rank_scores.index} & {*result.verdict.outside}
+    assert result.returns["lstm"].equals(run_universe(frames, SETTINGS, pooled=pooled).returns["lstm"])
+    own = json.loads((result.save(tmp_path / "run") / "A" / "summary.json").read_text())
+    assert all("ridge" in own[table] for table in ("forecast", "volatility", "strategies"))
+    assert own["forecast"]["ridge"]["rmse"] != own["forecast"]["lstm"]["rmse"]
+    with pytest.raises(InputError, match=r"^mine.py, line 6: ZeroDivisionError"):
+        run_universe(frames, SETTINGS, pooled=pooled, forecaster=f"{file}:broken")
+
+
+def test_a_fault_in_a_strategy_is_not_a_ticker_that_failed():
+    class Faulty(bt.Strategy):
+        def next(self):
+            assert self.data._name != "B"
+
+    with pytest.raises(AssertionError):
+        run_universe(FRAMES, SETTINGS, strategy=Faulty)
+
+
+def test_the_audit_checks_a_forecaster_too(prices, tmp_path, capsys):
+    (file := tmp_path / "mine.py").write_text(OWN_MODELS + REMEMBERS)
+    command = ["audit", "--csv", str(prices / "A.csv"), *FLAGS[:4], "--cuts", "1", "--forecaster"]
+    assert [main([*command, f"{file}:{name}"]) for name in ("ridge", "remembers")] == [0, 1]
+    assert "A, forecast by remembers\n  LEAK" in capsys.readouterr().out

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 
 from ..audit import audit
 from ..errors import InputError
+from ..evaluation.wording import legible
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import PORTFOLIO_ONLY, TIMING_ONLY
+from ..study import model_choices
 from ..trading.user_strategy import user_strategy
 from .repairs import noted_sources
 
@@ -26,9 +29,9 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         vars(options), EVERYTHING - unused, f"An audit {'with' if portfolio else 'without'} --pooled"
     )
     user_strategy(None, settings, vars(options))
-    for group in groups:
-        print(", ".join(group))
-        for name, leak in audit(group, settings, options.cuts):
+    for group, (key, forecaster) in itertools.product(groups, model_choices(None, settings).items()):
+        print(", ".join(group) + legible(f", forecast by {key}") * (forecaster is not None))
+        for name, leak in audit(group, settings, options.cuts, forecaster):
             print(f"  {'LEAK' if leak else 'same'}  {name}", flush=True)
             if leak:
                 print(f"Look-ahead found. {leak}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import NormalDist
 
 import pandas as pd
 
@@ -14,6 +15,7 @@ from ..settings import Settings
 from ..trading.accounts import Models, account_keys
 from ..trading.ledger import Ledger
 from ..trading.market import Market
+from .significance import LEVEL
 from .wording import label, legible
 
 CUSTOM, CUSTOM_MODEL, BENCHMARK = "custom", "custom_lstm", "benchmark"
@@ -61,6 +63,16 @@ class Run:
     def label(self, key: str) -> str:
         """What an account or a model is called."""
         return legible(self.labels.get(key) or label(key))
+
+    @cached_property
+    def importance(self) -> pd.DataFrame | None:
+        """With extra inputs, a row each: its mean `gain` over the tickers, its highest `t`, and whether
+        it `matters`, with Bonferroni's correction for the tickers and inputs tried."""
+        frames = [one.importance for one in self.models["lstm"].values() if one.importance is not None]
+        if not frames:
+            return None
+        table = (rows := pd.concat(frames)).groupby(level=0, sort=False).agg({"gain": "mean", "t": "max"})
+        return table.assign(matters=table["t"] > NormalDist().inv_cdf(1 - LEVEL / len(rows)))
 
     @property
     def bars(self) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from ..forecasting.forecasts import Forecasts
 from ..trading.accounts import signal_lines
 from .accuracy import forecast_scores, span_scores
 from .performance import periods_per_year, strategy_scores, yearly_returns
@@ -62,7 +63,7 @@ class Scores:
             for key in run.models
         }
         raw, drift = panel("lstm", "lines", "raw_return"), panel("lstm", "no_network", "expected_return")
-        models |= {"lstm_raw": (raw, raw), "no_network": (drift, drift)}
+        models |= {"lstm_raw": (raw, raw), "no_network": (drift, panel("lstm", "no_network", from_fill))}
         horizons = dict.fromkeys(models, self._horizon) | {key: self.horizon(key) for key in run.models}
         actual = {horizon: outcomes(market.pool, horizon) for horizon in set(horizons.values())}
         return rank_forecasts(models, actual, horizons, market.frame(market.spreads > 0))
@@ -83,7 +84,7 @@ class Scores:
     @cached_property
     def volatilities(self) -> pd.DataFrame:
         run = self._run
-        return volatility_forecasts(run.bars["close"], run.forecasts).loc[self.closes.index]
+        return volatility_forecasts(run.bars["close"], self._own_tables).loc[self.closes.index]
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
@@ -96,7 +97,7 @@ class Scores:
 
     @cached_property
     def volatility(self) -> pd.DataFrame:
-        return volatility_scores(self.volatilities, self._run.bars["close"], self._run.forecasts)
+        return volatility_scores(self.volatilities, self._run.bars["close"], self._own_tables)
 
     @cached_property
     def spans(self) -> pd.DataFrame | None:
@@ -120,6 +121,12 @@ class Scores:
         (expected, drift), run = self._expected(model), self._run
         spreads = pd.Series(run.market.spreads[:, 0], run.bars.index)
         return measure_skill(run.bars, expected.loc[since:], drift, self.horizon(model), spreads)
+
+    @property
+    def _own_tables(self) -> dict[str, Forecasts]:
+        """The only ticker's forecasts, by each model that has an account."""
+        (name,) = self._run.market.pool
+        return {key: model[name] for key, model in self._run.models.items() if key != CUSTOM_MODEL}
 
     def _expected(self, model: str) -> tuple[pd.Series, pd.Series]:
         """The model's scored forecasts as log returns, and the drift over the same horizon."""

@@ -26,7 +26,7 @@ from .run import CUSTOM, CUSTOM_MODEL, Run
 from .scores import Scores
 from .significance import FEWEST_OUTCOMES, LEVEL, detectable_correlation
 from .skill import Skill
-from .wording import counted, number, p_value
+from .wording import counted, legible, number, p_value
 
 RECENT_YEARS = 3
 NO_TRUST = 0.05
@@ -221,6 +221,8 @@ def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
         yield Finding(
             "plain", "The forecasts judged here are those that your strategy built.", evidence, "forecasts"
         )
+    if run.importance is not None:
+        yield _inputs_finding(run.importance)
     if run.screen is not None:
         yield _screen_finding(run.screen)
     ours = run.models["lstm"].values()
@@ -231,6 +233,16 @@ def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
         yield Finding("plain", answer, f"Trust runs from 0 to 1, and is now {trust:.2f}.", "trust")
     if not run.portfolio:
         yield _power_finding(scores.skills["lstm"], run.settings.horizon)
+
+
+def _inputs_finding(importance: pd.DataFrame) -> Finding:
+    gains = (f"{legible(str(name))} {number(gain, '+.2%')}" for name, gain in importance["gain"].items())
+    evidence = f"The share of out-of-sample squared error that each saved the LSTM: {', '.join(gains)}."
+    if names := ", ".join(map(legible, importance.index[importance["matters"]])):
+        return Finding(
+            "good", f"The extra inputs that helped by more than luck: {names}.", evidence, "inputs"
+        )
+    return Finding("plain", "No extra input helped the forecasts by more than luck.", evidence, "inputs")
 
 
 def _screen_finding(screen: pd.DataFrame) -> Finding:

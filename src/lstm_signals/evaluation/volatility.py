@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from statistics import NormalDist
 
 import numpy as np
@@ -30,12 +31,13 @@ def garch_volatility(close: pd.Series, first: int, horizon: int = 1) -> pd.Serie
     return np.sqrt(_floored(pd.Series(variance, returns.index), returns**2)).reindex(close.index)
 
 
-def volatility_forecasts(close: pd.Series, forecasts: Forecasts) -> pd.DataFrame:
-    """Ours, ours without the network, and the two rivals, indexed like `close`."""
+def volatility_forecasts(close: pd.Series, models: Mapping[str, Forecasts]) -> pd.DataFrame:
+    """Those of `lstm` and the other models, ours without the network, and the two rivals."""
+    forecasts = models["lstm"]
     ours, horizon = forecasts.lines["volatility"], forecasts.settings.horizon
     return pd.DataFrame(
         {
-            "lstm": ours,
+            **{key: model.lines["volatility"] for key, model in models.items()},
             "no_network": forecasts.no_network["volatility"],
             "garch": garch_volatility(close, int(ours.notna().argmax()), horizon),
             "ewma": ewma_volatility(close, horizon),
@@ -43,13 +45,16 @@ def volatility_forecasts(close: pd.Series, forecasts: Forecasts) -> pd.DataFrame
     )
 
 
-def volatility_scores(volatility: pd.DataFrame, close: pd.Series, forecasts: Forecasts) -> pd.DataFrame:
-    """QLIKE (Patton, 2011) and the 90% band of each column: our own for `lstm`, a normal one for the rest."""
+def volatility_scores(
+    volatility: pd.DataFrame, close: pd.Series, models: Mapping[str, Forecasts]
+) -> pd.DataFrame:
+    """QLIKE (Patton, 2011) and the 90% band of each column: a model's own, or else a normal one."""
     dates = volatility.index
-    actual = np.log(close.shift(-forecasts.settings.horizon) / close)[dates]
+    actual = np.log(close.shift(-models["lstm"].settings.horizon) / close)[dates]
     qlike = (2 * np.log(volatility) + volatility.rdiv(actual, axis=0) ** 2).mean()
     lower, upper = -NORMAL_BAND * volatility, NORMAL_BAND * volatility
-    lower["lstm"], upper["lstm"] = (np.log(forecasts.lines[edge] / close) for edge in ("lower", "upper"))
+    for key, model in models.items():
+        lower[key], upper[key] = (np.log(model.lines[edge] / close) for edge in ("lower", "upper"))
     columns = {
         "qlike": qlike,
         "qlike_vs_garch": qlike - qlike["garch"],

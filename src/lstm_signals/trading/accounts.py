@@ -23,7 +23,6 @@ Models = Mapping[str, Mapping[str, Forecasts]]
 """Each model's forecasts, by ticker. The first model is `lstm`."""
 
 BUY_AND_HOLD, EQUAL_WEIGHT = "buy_and_hold", "equal_weight"
-HOLDING_BARS = 5
 
 
 class Signal(NamedTuple):
@@ -42,7 +41,9 @@ class Account(NamedTuple):
 
 def signal_lines(settings: Settings) -> tuple[str, str, str]:
     """The indicator's lines that make a `Signal`."""
-    return "expected_return", "expected_return", "volatility"
+    if settings.fill == "close":
+        return "expected_return", "expected_return", "volatility"
+    return "open_return", "holding_return", "volatility"
 
 
 def rule_band(settings: Settings, portfolio: bool) -> Band:
@@ -68,8 +69,11 @@ def accounts(market: Market, models: Models, outside: pd.DataFrame | None = None
         band = rule_band(settings, True) if market.portfolio else Band(DRIFT)
         return Account(label, partial(_equal_shares, market, own_weights), band)
 
+    def signals(tables: Iterable[pd.DataFrame]) -> Iterable[Signal]:
+        return (Signal(*(table[line] for line in signal_lines(settings))) for table in tables)
+
     def model(key: str) -> Iterable[Signal]:
-        return (Signal(*(models[key][n].lines[line] for line in signal_lines(settings))) for n in market.pool)
+        return signals(models[key][name].lines for name in market.pool)
 
     def baseline(key: str) -> Iterable[pd.Series]:
         return (baseline_weights(bars["close"], settings)[key] for bars in market.pool.values())
@@ -84,7 +88,7 @@ def accounts(market: Market, models: Models, outside: pd.DataFrame | None = None
         "raw_sign": plain(
             "LSTM direction only", (sign_weights(f.lines["raw_return"], settings) for f in ours)
         ),
-        "no_network": ruled("Without the LSTM", map(_without_network, ours)),
+        "no_network": ruled("Without the LSTM", signals(one.no_network for one in ours)),
         "sma_cross": plain("SMA crossover", baseline("sma_cross")),
         "ema_cross": plain("EMA crossover", baseline("ema_cross")),
         BUY_AND_HOLD: plain("Buy-and-hold", baseline(BUY_AND_HOLD)),
@@ -112,11 +116,6 @@ def open_market(pool: Pool, models: Models, portfolio: bool, outside: pd.DataFra
         raise InputError(f"--test-start is {settings.test_start}, but the bars end on {dates[-1]:%Y-%m-%d}.")
     _refuse_yearly_target(pool, settings)
     return Market(pool, settings, dates[max(first, tested - 1)], portfolio, ready)
-
-
-def _without_network(forecasts: Forecasts) -> Signal:
-    drift = forecasts.no_network["expected_return"]
-    return Signal(drift, drift, forecasts.no_network["volatility"])
 
 
 def _timed(market: Market, signals: list[Signal]) -> np.ndarray:

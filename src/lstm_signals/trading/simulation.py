@@ -22,7 +22,7 @@ from .ledger import Ledger
 from .market import Market, Pool
 from .replay import replay
 from .sizing import DRIFT, Band
-from .user_strategy import UserStrategy, blamed
+from .user_strategy import UserStrategy
 
 
 def run_account(
@@ -100,7 +100,7 @@ def trade(
             refuse_other_terms()
 
     Started.__name__ = strategy.kind.__name__
-    with blamed(market.settings.strategy):
+    with strategy.errors():
         getattr(strategy.kind, "add_feeds", lambda cerebro: None)(cerebro)
         cerebro.addstrategy(Started, **strategy.parameters)
         ran = cerebro.run()[0]
@@ -166,6 +166,8 @@ def _own_forecasts(
                 lines = pd.DataFrame(values, run.lines.index[: len(values)], LINES).reindex(run.lines.index)
                 if lines["forecast"].count() and not np.allclose(lines, run.lines, 1e-6, 1e-9, True):
                     bars = indicator.settings.horizon / run.settings.horizon
-                    plain = run.no_network[["expected_return", "volatility"]] * [bars, math.sqrt(bars)]
+                    plain = run.no_network * [
+                        math.sqrt(bars) if n == "volatility" else bars for n in run.no_network
+                    ]
                     settings = run.settings.replace(horizon=indicator.settings.horizon)
                     yield name, replace(run, lines=lines, no_network=plain, settings=settings)

@@ -4,26 +4,24 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import importlib.util
-import re
-import sys
-import traceback
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import backtrader as bt
 
-from ..errors import InputError, LSTMSignalsError
+from ..errors import InputError
 from ..settings import Settings
+from ..user_code import UserCode
 from .strategy import WeightStrategy
 
-Choice = type[bt.Strategy] | str | Path | None
+Choice = type[bt.Strategy] | str | Path | UserCode | None
 
 
 class UserStrategy(NamedTuple):
     kind: type[bt.Strategy]
     parameters: dict[str, Any]
+    errors: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
 
 def user_strategy(choice: Choice, settings: Settings, given: Collection[str] = ()) -> UserStrategy | None:
@@ -36,7 +34,10 @@ def user_strategy(choice: Choice, settings: Settings, given: Collection[str] = (
         if "param" in given:
             raise InputError("--param sets parameters of --strategy, and there is none. Leave it out.")
         return None
-    kind = _load(str(choice)) if isinstance(choice, str | Path) else choice
+    code = UserCode.read(choice, "--strategy") if isinstance(choice, str | Path) else choice
+    kind, errors = (
+        (_load(code), code.errors) if isinstance(code, UserCode) else (code, contextlib.nullcontext)
+    )
     if not (isinstance(kind, type) and issubclass(kind, bt.Strategy)):
         raise InputError(f"The strategy is {kind!r}; it must be a subclass of bt.Strategy.")
     defaults = dict(kind.params._getitems())
@@ -44,49 +45,13 @@ def user_strategy(choice: Choice, settings: Settings, given: Collection[str] = (
     if unknown := [name for name in settings.param if name not in accepted]:
         known = ", ".join(defaults) or "none"
         raise InputError(f"{kind.__name__} has no parameter {unknown[0]!r}. Its parameters are: {known}.")
-    return UserStrategy(kind, _typed(settings.param, defaults))
+    return UserStrategy(kind, _typed(settings.param, defaults), errors)
 
 
-@contextlib.contextmanager
-def blamed(file: str | None) -> Iterator[None]:
-    """Turn an exception in the code of `FILE.py[:Class]` into a short error that names its line."""
-    try:
-        yield
-    except LSTMSignalsError:
-        raise
-    except Exception as error:
-        if file is None:
-            raise
-        path = split_choice(file)[0]
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path.resolve())
-        ]
-        place = f", line {lines[-1]}" if lines else ""
-        raise InputError(f"{path}{place}: {type(error).__name__}: {error}") from error
-
-
-def split_choice(text: str) -> tuple[Path, str | None]:
-    """The file and the class name in `FILE.py[:Class]`."""
-    match = re.fullmatch(r"(.+):(\w+)", text)
-    return (Path(match[1]), match[2]) if match else (Path(text), None)
-
-
-def _load(text: str) -> type[bt.Strategy]:
-    path, name = split_choice(text)
-    spec = importlib.util.spec_from_file_location(f"lstm_signals_user_{path.stem}", path.resolve())
-    if not (path.is_file() and spec and spec.loader):
-        raise InputError(f"--strategy is {text}, but there is no such Python file.")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(
-        spec
-    )  # Backtrader looks classes up there
-    sys.path.append(folder := str(path.resolve().parent))  # for the modules beside it
-    try:
-        with blamed(text):
-            spec.loader.exec_module(module)
-    finally:
-        sys.path.remove(folder)
+def _load(code: UserCode) -> type[bt.Strategy]:
+    module, path, name = code.run(), code.path.name, code.name
     found = {n: v for n, v in vars(module).items() if isinstance(v, type) and issubclass(v, bt.Strategy)}
-    own = [n for n, kind in found.items() if kind.__module__ == spec.name]
+    own = [n for n, kind in found.items() if kind.__module__ == module.__name__]
     if name in found or (name is None and len(own) == 1):
         return found[name or own[0]]
     if not own:

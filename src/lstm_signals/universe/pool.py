@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pandas as pd
 
@@ -47,13 +47,17 @@ def load_pool(prices: Prices, settings: Settings) -> tuple[dict[str, pd.DataFram
 
 
 def forecast_tickers(
-    pool: Mapping[str, pd.DataFrame], settings: Settings, workers: Workers, progress: Progress | None = None
+    pool: Mapping[str, pd.DataFrame],
+    settings: Settings,
+    workers: Workers,
+    progress: Progress | None = None,
+    forecaster: Any = None,
 ) -> tuple[dict[str, Forecasts], Failures]:
-    """One ensemble for the pool, trained in this process, or one for each series, on the workers."""
+    """One model for the pool, trained in this process, or one for each series, on the workers."""
     if not (settings.pooled or len(pool) == 1):
-        tasks = {name: partial(forecast, bars, settings) for name, bars in pool.items()}
+        tasks = {name: partial(forecast, bars, settings, None, forecaster) for name, bars in pool.items()}
         return collect(workers, tasks, progress)
-    found = forecast_pool(pool, settings, progress)
+    found = forecast_pool(pool, settings, progress, forecaster)
     short = [name for name, forecasts in found.items() if forecasts.lines["forecast"].isna().all()]
     message = "Its {} bars end before a first forecast. Use a longer history or lower --warm-up."
     return (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 from ..errors import InputError
 from ..evaluation.screen import screen
 from ..forecasting.engine import Progress
-from ..forecasting.forecasts import Forecasts
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..reporting.result import Result, refuse_unknown_tearsheets
@@ -19,9 +18,10 @@ from ..reporting.universe import SHARE_CHARTS_ABOVE, TickerFolders
 from ..settings import Settings, SettingsLike, as_settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import TIMING_ONLY
-from ..study import trade_forecasts
+from ..study import Forecasters, model_choices, trade_forecasts
 from ..trading.benchmark import load_benchmark
 from ..trading.user_strategy import Choice, UserStrategy, user_strategy
+from ..user_code import UserCode
 from ..workers import open_workers, portable
 from .pool import (
     Prices,
@@ -32,7 +32,7 @@ from .pool import (
     refuse_sources,
     refuse_unpooled_model,
 )
-from .tickers import StrategyFile, run_ticker
+from .tickers import run_ticker
 
 Stages = Callable[[str], contextlib.AbstractContextManager[Progress | None]]
 MOST_REPORTS = 50
@@ -44,6 +44,7 @@ def run_universe(
     settings: SettingsLike = None,
     *,
     strategy: Choice = None,
+    forecasters: Forecasters = None,
     stages: Stages = lambda stage: contextlib.nullcontext(),
     **changes: Any,
 ) -> Result:
@@ -61,6 +62,8 @@ def run_universe(
     strategy
         A `bt.Strategy` of your own, or `"FILE.py:Class"`. With `pooled` it gets all the tickers as named
         feeds. Otherwise it runs on each in turn; as a class, in this process alone.
+    forecasters
+        Further models by name, such as `{"ridge": Ridge()}`, to refit as the LSTM is and set beside it.
     stages
         Called with the name of each stage, for a context that yields a function of work done and work in all.
     """
@@ -68,18 +71,19 @@ def run_universe(
         changes["strategy"], strategy = strategy, None
     chosen = as_settings(settings, **changes)
     custom = user_strategy(strategy, chosen, changes)
-    _refuse_conflicts(chosen, custom)
+    choices = model_choices(forecasters, chosen)
+    _refuse_conflicts(chosen, custom, bool(forecasters))
     refuse_sources(prices, changes, "run_universe")
     pool, failures = load_pool(prices, chosen)
     refuse_if_none(pool, failures)
     settings = portable(settings_in_force(pool, chosen))
 
     benchmark = load_benchmark(settings)
-    own: StrategyFile | UserStrategy | None = None
+    own: Choice = None
     if not settings.pooled and strategy:  # Backtrader's classes do not survive a trip to another process
-        own, chosen = custom, portable(chosen).replace(workers=1)
+        own, chosen = strategy, portable(chosen).replace(workers=1)
     elif not settings.pooled and settings.strategy:
-        own = StrategyFile.read(settings.strategy)
+        own = UserCode.read(settings.strategy, "--strategy")
 
     reports = len(pool) <= MOST_REPORTS or settings.ticker_reports or settings.ticker_tearsheets or bool(own)
     if not reports:
@@ -88,14 +92,16 @@ def run_universe(
         )
 
     with open_workers(chosen, len(pool)) as workers:
-        pooled: Mapping[str, Forecasts] = {}
-        if settings.pooled:
+        given = {name: dict(choices) for name in pool}
+        for key, forecaster in choices.items() if settings.pooled else ():
             with stages("Training") as progress:
-                pooled, too_short = forecast_tickers(pool, settings, workers, progress)
+                pooled, too_short = forecast_tickers(pool, settings, workers, progress, forecaster)
             failures |= too_short
+            for name, forecasts in pooled.items():
+                given[name][key] = forecasts
         folders = TickerFolders(pool, share_charts=len(pool) > SHARE_CHARTS_ABOVE)
         tasks = {
-            name: partial(run_ticker, bars, settings, pooled.get(name), own, reports, folders.share_charts)
+            name: partial(run_ticker, bars, settings, given[name], own, reports, folders.share_charts)
             for name, bars in pool.items()
             if name not in failures
         }
@@ -107,18 +113,17 @@ def run_universe(
 
     reasons = {name: str(failures[name]) for name in sorted(failures)}
     table = screen({name: run.row for name, run in runs.items()}, reasons)
-    traded, models = (
-        {name: pool[name] for name in runs},
-        {"lstm": {n: run.forecasts for n, run in runs.items()}},
-    )
+    traded = {name: pool[name] for name in runs}
+    models = {key: {name: run.forecasts[key] for name, run in runs.items()} for key in choices}
     with stages("Portfolio"):
         run = trade_forecasts(traded, models, custom if settings.pooled else None, benchmark, screen=table)
     return Result(run, folders)
 
 
-def _refuse_conflicts(settings: Settings, custom: UserStrategy | None) -> None:
+def _refuse_conflicts(settings: Settings, custom: UserStrategy | None, forecasters: bool) -> None:
     if settings.forecasts:
         raise InputError("--forecasts describes one series. Run that ticker alone, or leave it out.")
     if not settings.pooled:
         refuse_unpooled_model(settings)
-    refuse_unknown_tearsheets(settings, True, bool(custom))
+    if not forecasters:
+        refuse_unknown_tearsheets(settings, True, bool(custom))
