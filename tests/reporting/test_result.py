@@ -8,13 +8,13 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from lstm_signals.reporting.csv_text import as_csv
 from rich.console import Console
 
 from lstm_signals import InputError, Result, Settings, load_prices, run_backtest
 from lstm_signals.cli.printing import Printer
 from lstm_signals.cli.terminal import print_result
 from lstm_signals.forecasting.forecasts import LINES
+from lstm_signals.reporting.csv_text import as_csv
 from lstm_signals.reporting.result import preload
 from tests.evaluation.runs import WARM_UP, made_up_run
 from tests.series import random_bars

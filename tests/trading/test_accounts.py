@@ -215,4 +215,4 @@ def test_a_forecaster_given_as_an_object_is_judged_and_the_inputs_that_mattered_
     bars = bars.assign(hint=ahead + rng.normal(0, 0.04, 600), noise=rng.normal(size=600))
     result = run_backtest(bars, inputs=["hint", "noise"], forecasters={"sma": Ridge(100)})
     assert result.verdict.outside["your_sma"].skill and "your_sma" in result.forecasts
-    assert "helped by more than luck: hint." in result.verdict.text
+    assert "helped by more than luck: hint" in result.verdict.text

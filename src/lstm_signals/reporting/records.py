@@ -19,9 +19,10 @@ from ..evaluation.run import BENCHMARK, Run
 from ..evaluation.scores import Scores
 from ..evaluation.significance import detectable_correlation
 from ..evaluation.wording import moment
-from ..prices import digest, largest_moves
+from ..prices import digest, folder_name, largest_moves
 from ..settings import Settings
 from ..settings.prices import AS_WRITTEN
+from ..trading.benchmark import SAVED_AS
 from ..trading.costs import COST_SETTINGS
 from ..trading.ledger import Ledger
 from ..trading.market import Pool
@@ -29,7 +30,7 @@ from .csv_text import as_csv, inert
 from .folder import SETTINGS_HEADER
 
 FORMAT = 1
-OUTSIDE_FILE, BENCHMARK_FILE = "outside.csv", "benchmark.csv"
+OUTSIDE_FILE = "outside.csv"
 PACKAGES = (
     "lstm-signals",
     "backtrader",
@@ -163,8 +164,8 @@ def inputs_to_repeat(run: Run, settings: Settings, pool: Pool) -> dict[str, byte
     if len(run.outside.columns):
         files[OUTSIDE_FILE] = as_csv(run.outside.dropna(how="all").rename_axis("date"))
     if BENCHMARK in run.ledgers:
-        ((name, bars),) = run.ledgers[BENCHMARK].market.pool.items()
-        files[BENCHMARK_FILE] = as_csv(bars.assign(ticker=name))
+        (bars,) = run.ledgers[BENCHMARK].market.pool.values()
+        files[_benchmark_file(run)] = as_csv(bars)
     return files
 
 
@@ -178,9 +179,13 @@ def settings_to_repeat(run: Run, settings: Settings, pool: Pool, folder: str = "
             demo=False,
             inputs=settings.inputs if run.portfolio else [inert(name) for name in settings.inputs],
             forecasts=OUTSIDE_FILE if len(run.outside.columns) else None,
-            benchmark=folder + BENCHMARK_FILE if BENCHMARK in run.ledgers else None,
+            benchmark=folder + _benchmark_file(run) if BENCHMARK in run.ledgers else None,
         )
     )
+
+
+def _benchmark_file(run: Run) -> str:
+    return f"{SAVED_AS}{folder_name(run.labels[BENCHMARK])}.csv"
 
 
 def as_toml(settings: Settings) -> bytes:

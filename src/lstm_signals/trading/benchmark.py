@@ -15,6 +15,9 @@ from .market import Market, delisted_after
 from .replay import replay
 from .sizing import DRIFT, Band
 
+SAVED_AS = "benchmark-"
+"""Before its name, in that of its file in a run folder."""
+
 
 def load_benchmark(settings: Settings) -> pd.DataFrame | None:
     """A file, if there is one of that name or the name looks like one. Otherwise a Yahoo symbol."""
@@ -24,9 +27,11 @@ def load_benchmark(settings: Settings) -> pd.DataFrame | None:
     shared["stock_splits"] = "none" if settings.stock_splits == ("none",) else ()  # not the dates of another
     is_file = path.is_file() or len(path.parts) > 1 or path.suffix in (".csv", ".txt", ".xlsx", ".parquet")
     try:
-        return load_prices(path if is_file else name, **shared)
+        bars = load_prices(path if is_file else name, **shared)
     except InputError as error:
         raise InputError(f"--benchmark is {name}. {error}") from None
+    bars.attrs["name"] = bars.attrs["name"].removeprefix(SAVED_AS)
+    return bars
 
 
 def hold_benchmark(bars: pd.DataFrame, market: Market) -> Ledger:
