@@ -12,7 +12,7 @@ from ...outcomes import lags, spans
 from .tasks import FIRST_BAR, LARGEST_SQUARE, over_horizon, slopes_at
 from .vintages import Vintages, years_of
 
-PRIOR_PRECISION = np.array([5, 5, 5, 25])
+PRIOR_PRECISION = np.array([3, 3, 3, 30])
 """Of the belief that a series is like the corpus: for the three returns, and for the variance. More would
 spare a stock the noise in its own record, and less would spare an unlike market sooner."""
 MEMORY = 5000
