@@ -7,10 +7,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from lstm_signals import load_prices, run_backtest, run_universe
+from lstm_signals import load_prices, run_backtest, run_universe, walk_forward
 from lstm_signals.forecasting.forecasts import LINES
 from lstm_signals.prices import yahoo as download
 from tests.fake_yahoo import NO_NETWORK, fake_yahoo
+from tests.forecasters import OWN
 from tests.series import predictable_bars, random_bars
 
 SMALL = {"warm_up": 40, "networks": 1, "spread": False}
@@ -36,7 +37,7 @@ def evening(command, monkeypatch):
         monkeypatch.setattr(download, "now", lambda: now)
         if shares is not None:
             Path("held.csv").write_text("ticker,shares\n" + "".join(f"{t},{n}\n" for t, n in shares.items()))
-            flags = *flags, "--holdings", "held.csv", f"--cash={max(cash, 1e-9)}"
+            flags = *flags, "--holdings", "held.csv", f"--cash={cash}"
         done = command("forecast", "--csv", *(f"{name}.csv" for name in pool), *FLAGS, *flags)
         return done, json.loads(done.out or "[]")
 
@@ -97,6 +98,17 @@ def test_a_strategys_order_and_its_stop_are_sized_for_the_account(evening):
     assert (kind, price, size) == ("Stop", 1.5, -row["order"]) and 99 <= row["order"] <= 100
 
 
+def test_a_forecaster_takes_the_place_of_the_lstm(command):
+    Path("mine.py").write_text("from sklearn.linear_model import Ridge\nridge = Ridge(100)\n")
+    flags = "forecast", "--csv", "acme.csv", "--forecaster", "mine.py:ridge"
+    (row,) = json.loads(command(*flags, "--json", "--log", "log.csv").out)
+    expected = walk_forward(load_prices(csv="acme.csv"), forecaster=OWN["scikit-learn"])
+    assert [row[line] for line in LINES] == pytest.approx(expected.iloc[-1].tolist())
+    assert "does not use --layers" in command(*flags, "--layers", "lstm:4").err
+    assert "Give it as --forecaster" in command("score", "log.csv").err
+    assert json.loads(command("score", "log.csv", *flags[3:], "--json").out)["changed"] == 0
+
+
 def test_old_prices_give_no_orders_unless_they_are_allowed(evening):
     pool, account = {"A": POOL["A"]}, {"shares": {}, "cash": 1000}
     friday, monday = 44, 45
@@ -131,7 +143,7 @@ def test_one_ticker_without_fresh_prices_stops_every_order(evening, broken):
 )
 def test_holdings_may_come_from_a_spreadsheet(evening, text):
     Path("mine.csv").write_text(text, encoding="utf-8", newline="")
-    _, rows = evening(50, POOL, "--pooled", "--holdings", "mine.csv", "--cash", 10)
+    _, rows = evening(50, POOL, "--pooled", "--holdings", "mine.csv", "--cash", 0)
     assert {row["ticker"]: row["shares"] for row in rows} == {"A": 0, "B": 1200.5, "C": 0}
     assert rows[0]["ticker"] == "B" and rows[0]["order"] < 0
 

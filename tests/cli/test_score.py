@@ -40,6 +40,14 @@ def test_a_log_gains_each_bar_once_and_keeps_its_earlier_rows(command):
     )
 
 
+def test_a_name_that_a_spreadsheet_would_run_stays_text_and_is_still_itself(command):
+    Path("acme.csv").rename("@ES.csv")
+    for _ in range(2):
+        command("forecast", "--csv", "@ES.csv", "--log", LOG)
+    assert pd.read_csv(LOG).ticker.tolist() == ["'@ES"]
+    assert json.loads(command("score", LOG, "--json").out)["pending"] == 1
+
+
 def test_a_crash_while_writing_leaves_the_log_whole(command, monkeypatch):
     def half_written(path, content):
         write(path, content[: len(content) // 2])

@@ -16,11 +16,14 @@ from lstm_signals import (
     LSTMForecast,
     LSTMSignal,
     LSTMStrategy,
+    Settings,
     load_prices,
     make_broker,
     run_backtest,
     walk_forward,
 )
+from lstm_signals.trading.feed import Precomputed
+from tests.forecasters import OWN
 from tests.series import predictable_bars, random_bars, scrambled_after
 from tests.trading.feeds import Live, assert_same, feed, watch
 
@@ -220,6 +223,51 @@ def test_the_signal_is_long_when_the_strategy_is(mode):
     expected = run_backtest(BARS).run.ledgers["lstm"].exposure > 1e-9
     assert 0.2 < expected.mean() < 0.9
     assert [held[date] for date in expected.index] == expected.tolist()
+
+
+def test_a_forecaster_whose_code_has_changed_is_not_answered_from_memory():
+    class Constant:
+        def fit(self, state, past):
+            return None
+
+    for size in (0.1, 0.2):
+        Constant.predict = lambda self, state, windows, size=size: np.full(len(windows), size)
+        seen = watch([feed(SHORT)], lambda s: LSTMForecast(s.data, forecaster=Constant))
+        assert_same(seen, walk_forward(SHORT, forecaster=Constant))
+
+
+def test_the_strategy_and_the_signal_take_a_forecaster():
+    ridge, cerebro = OWN["scikit-learn"], bt.Cerebro(stdstats=False)
+    cerebro.adddata(feed(SHORT))
+    cerebro.addstrategy(LSTMStrategy, forecaster=ridge)
+    expected = walk_forward(SHORT, forecaster=ridge)
+    assert cerebro.run()[0].lstm.raw_return[0] == pytest.approx(expected.raw_return.iloc[-1])
+    assert_same(
+        watch([feed(SHORT)], lambda s: LSTMSignal(s.data, forecaster=ridge).lstm, runonce=False), expected
+    )
+
+
+def test_in_a_run_with_further_models_an_indicator_stays_the_lstm_unless_it_names_one(tmp_path):
+    (tmp_path / "mine.py").write_text("from sklearn.linear_model import Ridge\nridge = Ridge(100)\n")
+    settings, table = Settings(forecaster=f"{tmp_path / 'mine.py'}:ridge"), walk_forward(SHORT)
+    for own in (None, OWN["scikit-learn"]):
+        data = BarFeed(dataname=SHORT, precomputed=Precomputed(settings, table.to_numpy()))
+        seen = watch([data], lambda s, own=own: LSTMForecast(s.data, forecaster=own))
+        assert_same(seen, walk_forward(SHORT, forecaster=own))
+
+
+@pytest.mark.parametrize(
+    ("kind", "keywords", "message"),
+    [
+        (LSTMForecast, {"allow_short": True}, "LSTMForecast does not use allow_short"),
+        (LSTMForecast, {"stock_splits": "none"}, "LSTMForecast does not use stock_splits"),
+        (LSTMForecast, {"forecaster": OWN["class"], "layers": "lstm:4"}, "does not use layers"),
+        (LSTMSignal, {"save_model": "model"}, "LSTMSignal does not use save_model"),
+    ],
+)
+def test_a_setting_that_would_be_dropped_is_refused(kind, keywords, message):
+    with pytest.raises(InputError, match=message):
+        watch([feed(SHORT)], lambda s: kind(s.data, **keywords))
 
 
 def test_a_sweep_trains_once(fits):

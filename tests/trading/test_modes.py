@@ -8,12 +8,13 @@ import pandas as pd
 import pytest
 
 from lstm_signals import BarFeed, LSTMForecast, walk_forward
+from tests.forecasters import OWN
 from tests.series import random_bars
 from tests.trading.feeds import Live, assert_same, watch
 
 Frame = bt.TimeFrame
 COUNT = 100
-SMALL = {"warm_up": 40, "networks": 1, "refit": 25}
+SMALL = {"warm_up": 40, "refit": 25}
 INTERVALS = {
     # Spacing of the stamps; what to resample to; the two shorter bars that make one, and their time frame.
     "weekdays": ("B", (Frame.Days, 1), ("10h", "12h"), (Frame.Minutes, 120)),
@@ -106,7 +107,7 @@ def check(case, folder, forecaster=None):
     spacing, (frame, compression), offsets, shorter = INTERVALS[case["interval"]]
     bars = random_bars(COUNT, 3, spacing, case["start"] + pd.Timedelta(hours=3 * (frame < Frame.Days)))
     settings = SMALL | ({"refit": None, "holdout": bars.index[62].to_pydatetime()} if case["holdout"] else {})
-    settings |= {"forecaster": forecaster} if forecaster else {}
+    settings |= {"networks": 1} if forecaster is None else {"forecaster": forecaster}
     first, shared = case["history"] or (0, 0)
     make_feed, (chain, expected_chain) = FEEDS[case["feed"]], CHAINS[case["chain"]]
     target = {} if case["built"] == "adddata" else {"timeframe": frame, "compression": compression}
@@ -139,6 +140,11 @@ def check(case, folder, forecaster=None):
     assert_same(seen, expected)
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_any_way_of_delivering_bars_gives_the_values_of_walk_forward(seed, tmp_path):
-    check(draw(seed), tmp_path)
+SEEDS = {"lstm": range(50), "scikit-learn": range(50, 62), "keras": range(68, 72)}
+
+
+@pytest.mark.parametrize(
+    ("model", "seed"), [(model, seed) for model, seeds in SEEDS.items() for seed in seeds]
+)
+def test_any_way_of_delivering_bars_gives_the_values_of_walk_forward(model, seed, tmp_path):
+    check(draw(seed), tmp_path, OWN.get(model))

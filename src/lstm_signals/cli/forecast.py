@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 from ..errors import DownloadError, InputError
 from ..evaluation.wording import counted, legible
@@ -19,29 +20,29 @@ from ..evening.decision import decide
 from ..evening.freshness import stale_prices
 from ..evening.holdings import Holdings, read_shares
 from ..forecasting.forecasts import Forecasts
+from ..forecasting.models.external import only
 from ..forecasting.table import settings_in_force
-from ..prices import sources
+from ..prices.loading import Loader
 from ..reporting.records import as_json
-from ..settings import Settings, as_settings
-from ..settings.scopes import EVERYTHING, refuse_unused
+from ..settings import Settings
+from ..settings.scopes import EVERYTHING, OUR_NETWORKS, refuse_unused
 from ..settings.universe import MANY_ONLY
 from ..trading.user_strategy import user_strategy
 from ..universe.pool import Failures, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
 from ..workers import Workers, open_workers
+from .printing import Printer
 from .progress import progress_bar, report_failures, say
-from .terminal import as_text, print_paragraph
+from .repairs import noted_sources
 
 _ORDER_KEYS = ("shares", "order", "order_cost", "standing_orders")
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    loaders, custom = sources(settings), user_strategy(None, settings, vars(options))
-    unused = {"ticker_reports", "ticker_tearsheets", *(MANY_ONLY if len(loaders) == 1 else ())}
-    refuse_unused(vars(options), EVERYTHING - unused, f"A forecast of {counted(len(loaders), 'ticker')}")
-    if options.holdings:
-        settings = settings.replace(cash=as_settings(options.config).cash)
+    loaders, custom = noted_sources(settings), user_strategy(None, settings, vars(options))
+    if len(loaders) == 1:
+        refuse_unused(vars(options), EVERYTHING - MANY_ONLY, "A forecast of one ticker")
     holdings = _holdings(settings, options, loaders)
-    pool, found, errors = load_and_forecast(loaders, settings)
+    pool, found, errors = load_and_forecast(loaders, settings, options)
     failures = {name: str(errors[name]) for name in loaders if name in errors}
     stale = stale_prices({name: pool[name] for name in found}, settings) if found else {}
     for name, reason in stale.items():
@@ -67,22 +68,21 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         print(as_json(rows).decode(), end="")
     elif rows:
         _print_forecasts(Console(), rows)
-        _print_orders(Console(), rows)
+        _print_orders(Printer(), rows)
     return report_failures(failures)
 
 
 def load_and_forecast(
-    loaders: Mapping[str, Any], settings: Settings
+    loaders: Mapping[str, Loader], settings: Settings, options: argparse.Namespace
 ) -> tuple[dict[str, pd.DataFrame], dict[str, Forecasts], Failures]:
     """The bars that loaded, the forecasts of those that are long enough, and why the rest have none."""
+    if (forecaster := only(None, settings)) is not None:
+        refuse_unused(vars(options), EVERYTHING - OUR_NETWORKS, "A forecaster of your own")
     pool, errors = load_pool(loaders, settings)
     if len(loaders) == 1 and not any(isinstance(error, DownloadError) for error in errors.values()):
         refuse_if_none(pool, errors)
     if not pool:
         return pool, {}, errors
-    for name, bars in pool.items():
-        for repair in bars.attrs["repairs"]:
-            say(legible(f"{name}: {repair}"))
     separate = len(pool) > 1 and not settings.pooled
     if separate:
         refuse_unpooled_model(settings)
@@ -90,7 +90,9 @@ def load_and_forecast(
         open_workers(settings, len(pool)) if separate else contextlib.nullcontext(Workers()) as workers,
         progress_bar("Training", None if separate else settings.epochs) as progress,
     ):
-        found, untrained = forecast_tickers(pool, settings_in_force(pool, settings), workers, progress)
+        found, untrained = forecast_tickers(
+            pool, settings_in_force(pool, settings), workers, progress, forecaster
+        )
     return pool, found, errors | untrained
 
 
@@ -117,37 +119,25 @@ def _print_forecasts(console: Console, rows: list[dict[str, Any]]) -> None:
     for first in range(0, len(rows), abreast):
         table = Table(box=None, show_header=False, pad_edge=False)
         for key in keys:
-            cells = [as_text(console, _shown(key, row[key])) for row in rows[first:][:abreast]]
-            for cell in cells:
-                cell.justify = "right"
-            table.add_row(key, *cells)
+            cells = (legible(_shown(key, row[key])) for row in rows[first:][:abreast])
+            table.add_row(key, *(Text(cell, justify="right") for cell in cells))
         console.print(table, "")
 
 
-def _print_orders(console: Console, rows: list[dict[str, Any]]) -> None:
-    lines = [
-        f"{_trade(row['order'])} {row['ticker']} at about {_shown('close', row['close'])}, "
-        f"for {abs(row['order']) * row['close']:,.2f} and costs of {row['order_cost']:,.2f}"
-        for row in rows
-        if row.get("order")
-    ]
-    if "order" in rows[0]:
-        what = (
-            "At the next open, in this order:"
-            if lines
-            else "None. The account is close enough to its target."
-        )
-        print_paragraph(console, "Orders.", what)
+def _print_orders(printer: Printer, rows: list[dict[str, Any]]) -> None:
+    if orders := [row for row in rows if row.get("order")]:
+        printer.paragraph("Orders.", "Place them for the next open, in this order:")
+    elif "order" in rows[0]:
+        printer.paragraph("No orders.", "The account is close enough to its target.")
+    for row in orders:
+        trade, value = f"{_trade(row['order'])} {row['ticker']}", abs(row["order"]) * row["close"]
+        price = _shown("close", row["close"])
+        printer.line(f"  {trade} at about {price}, for {value:,.2f} and costs of {row['order_cost']:,.2f}")
     for row in rows:
         for order in row.get("standing_orders", ()):
-            size = (
-                f"{_trade(order['order'])} {row['ticker']}"
-                if "order" in order
-                else f"{order['weight']:+.1%} of equity in {row['ticker']}"
-            )
-            lines.append(f"Keep a {order['kind']} order at {_shown('close', order['price'])}: {size}")
-    for line in lines:
-        console.print(as_text(console, f"  {line}"))
+            size = _trade(order["order"]) if "order" in order else f"{order['weight']:+.1%} of the equity in"
+            price = _shown("close", order["price"])
+            printer.line(f"  Keep a {order['kind']} order at {price}: {size} {row['ticker']}")
 
 
 def _trade(shares: float) -> str:

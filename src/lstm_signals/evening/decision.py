@@ -32,36 +32,33 @@ def decide(
     As in a backtest, a `custom` strategy trades a pooled portfolio whole, and otherwise each ticker alone.
     """
     pool = {name: pool[name] for name in forecasts}
-    together = portfolio and next(iter(forecasts.values())).settings.pooled
-    whole = run_account(pool, forecasts, True, custom if together else None) if portfolio else None
-    rows = {}
+    together = custom if portfolio and next(iter(forecasts.values())).settings.pooled else None
+    whole = run_account(pool, forecasts, True, together) if portfolio else None
+    targets, rows = whole.targets if whole else None, {}
     for name, bars in pool.items():
         own = (
-            whole
-            if whole and custom and together
-            else run_account({name: bars}, {name: forecasts[name]}, False, custom)
+            whole if whole and together else run_account({name: bars}, {name: forecasts[name]}, False, custom)
         )
-        dates = bars.index[-1], forecasts[name].refits.index[-1]
-        as_of, last_refit = (
-            (date.date() if bars.index.is_normalized else date).isoformat() for date in dates
-        )
-        rows[name] = {
-            "as_of": as_of,
+        row = rows[name] = {
+            "as_of": _iso(bars.index[-1], bars),
             "close": bars["close"].iloc[-1].item(),
             **forecasts[name].lines.iloc[-1].to_dict(),
-            **dict(zip(("target_weight", "previous_weight"), _last_two(own.targets[name]), strict=True)),
-            "last_refit": last_refit,
         }
+        row["target_weight"], row["previous_weight"] = _last_two(own.targets[name])
+        row["last_refit"] = _iso(forecasts[name].refits.index[-1], bars)
+        if targets is not None:
+            row["portfolio_weight"], row["previous_portfolio_weight"] = _last_two(targets[name])
         if custom:
-            rows[name]["standing_orders"] = _standing(own, name, holdings)
-    for name, weights in whole.targets.items() if whole else ():
-        rows[str(name)] |= zip(
-            ("portfolio_weight", "previous_portfolio_weight"), _last_two(weights), strict=True
-        )
+            row["standing_orders"] = _standing(own, name, holdings)
     return _with_orders(rows, whole or own, holdings) if holdings else rows
 
 
+def _iso(time: pd.Timestamp, bars: pd.DataFrame) -> str:
+    return (time.date() if bars.index.is_normalized else time).isoformat()
+
+
 def _last_two(weights: pd.Series) -> list[float]:
+    """The latest first. Before its first decision, an account holds nothing."""
     return [*weights.iloc[:-3:-1].tolist(), 0.0][:2]
 
 

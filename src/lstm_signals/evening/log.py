@@ -16,14 +16,23 @@ from .. import storage
 from ..errors import InputError
 from ..prices import yahoo
 from ..prices.numbers import decimal_mark, read_numbers
-from ..reporting.records import as_csv
+from ..reporting.csv_text import as_csv
 from ..settings import Settings
 from ..settings.scopes import ENGINE, PRICES, SOURCES
 from .sheets import read_sheet
 
 SCORED = ("horizon", "close", "expected_return", "volatility", "lower", "upper")
 NEEDED = ("ticker", "as_of", "logged_at", "interval", "settings", *SCORED)
-_UNSCORED = ("forecast", "raw_return", "trust", "prob_up", "target_weight", "portfolio_weight")
+_UNSCORED = (
+    "forecast",
+    "raw_return",
+    "trust",
+    "prob_up",
+    "open_return",
+    "holding_return",
+    "target_weight",
+    "portfolio_weight",
+)
 COLUMNS = (*NEEDED[:4], *SCORED, *_UNSCORED, "settings")
 _LONGEST_CELL = 30_000  # a spreadsheet holds no more
 _RECORDED = (PRICES | ENGINE | {"pooled"}) - {"end", "offline", "cache", "save_model"}
@@ -72,6 +81,7 @@ def read(path: Path) -> pd.DataFrame:
             table.refuse(
                 ~(log[name] > least), column, "is not what was logged. Restore it, or delete the row."
             )
+    log["ticker"] = log["ticker"].str.replace(r"^'(?= *[=+@-])", "", regex=True)  # see `as_csv`
     _refuse_mixed(log, path)
     return log.drop_duplicates(["ticker", "as_of"])
 
@@ -97,7 +107,9 @@ def logged_settings(log: pd.DataFrame, given: Settings) -> Settings:
 
 
 def _as_text(settings: Settings) -> str:
-    values = settings.model_dump(mode="json", include=settings.model_fields_set & _RECORDED)
+    values = settings.with_absolute_paths().model_dump(
+        mode="json", include=settings.model_fields_set & _RECORDED
+    )
     if settings.csv:
         values["csv"] = [os.path.abspath(path) for path in settings.csv]  # noqa: PTH100 - links stay links
     if len(json.dumps(values)) > _LONGEST_CELL:  # then `score` asks for the prices

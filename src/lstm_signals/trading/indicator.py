@@ -14,16 +14,17 @@ from ..errors import InputError
 from ..forecasting.engine import forecast_key
 from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
+from ..forecasting.models.external import only
 from ..forecasting.table import to_arrays
 from ..prices import as_bars
 from ..settings import Settings, as_settings
-from ..settings.scopes import ENGINE, refuse_unused
+from ..settings.scopes import ENGINE, OUR_NETWORKS, refuse_unused
 from .feed import opens_of, origin
 from .online import OnlineForecast
 from .periods import NOT_YET, SetsOwnPeriod, set_period
 from .sources import FeedJoin, Source, feed_of, preloaded_copy
 
-APPLIED = ENGINE - {"save_model"} | {"stock_splits"}
+APPLIED = ENGINE | {"stock_splits"}
 
 
 class LSTMForecast(bt.Indicator, SetsOwnPeriod):
@@ -36,6 +37,8 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     ----------
     settings
         A `Settings` or the path of a TOML file. Keyword arguments change single settings.
+    forecaster
+        A model in place of the LSTM, as in `walk_forward`.
     history
         Bars from before the feed starts, to train on. They may overlap the feed, if they agree with it.
     wait
@@ -56,10 +59,18 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         A band that holds the next close nine times in ten.
     prob_up
         The chance that the next close is higher.
+    open_return, holding_return
+        The expected log return from the next open, where an order fills: to that close, and over five bars.
     """
 
     lines: Any = LINES
-    params: Any = (("settings", None), ("history", None), ("wait", True), ("closes_first", ()))
+    params: Any = (
+        ("settings", None),
+        ("forecaster", None),
+        ("history", None),
+        ("wait", True),
+        ("closes_first", ()),
+    )
     plotinfo = {"subplot": False, "plotname": "LSTM"}  # noqa: RUF012
     plotlines = {  # noqa: RUF012
         **{name: {"_plotskip": True} for name in LINES},
@@ -69,12 +80,14 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     }
 
     def __init__(self, *datas: Any, **changes: Any) -> None:
-        refuse_unused(changes, APPLIED & ENGINE if self.p.history is None else APPLIED, "LSTMForecast")
+        refuse_unused(changes, ENGINE if self.p.history is None else APPLIED, "LSTMForecast")
         self.feed = feed = feed_of(self.data)
         run: Any = None if feed._filters else getattr(feed.p, "precomputed", None)
         inherits = run and self.p.settings is None
         given = run.settings.replace(forecaster=()) if inherits else self.p.settings
         self.settings = as_settings(given, **changes)
+        if (forecaster := only(self.p.forecaster, self.settings)) is not None:
+            refuse_unused(changes, APPLIED - OUR_NETWORKS, "A forecaster of your own")
         if self.settings.train_fraction:
             raise InputError(
                 "An indicator cannot know how long its feed will be. Give it holdout='YYYY-MM-DD'."
@@ -85,7 +98,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         prices = _prices(feed) if self.data is feed else [None, None, None, self.data.lines[0], None]
         self._source = Source(feed, prices + own)
         history = self._history()
-        self._online = OnlineForecast(self.settings, history, bool(feed.resampling))
+        self._online = OnlineForecast(self.settings, forecaster, history, bool(feed.resampling))
 
         # Lines that other indicators compute are filled in as the run goes, except in `once`.
         self._all_from_feed = len(self.datas) == 1 and self.data is feed
@@ -93,7 +106,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         self._table: np.ndarray | None = None  # the lines of every bar, if they can be had in one batch
         self._expected: np.ndarray | None = None  # the bars that it was made from, if the feed may differ
         self._forming: np.ndarray | None = None
-        if run and self._all_from_feed and not history:
+        if run and self._all_from_feed and not history and forecaster is None:
             ours, theirs = ((forecast_key(one), one.inputs) for one in (self.settings, run.settings))
             self._table = run.lines if ours == theirs else None
 

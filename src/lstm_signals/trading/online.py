@@ -13,6 +13,7 @@ from ..forecasting.cache import digest
 from ..forecasting.engine import WalkForward, forecast_key
 from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
+from ..forecasting.models.external import Choice
 from ..forecasting.schedule import resolve
 from ..settings import Settings
 from .feed import show_time
@@ -22,12 +23,13 @@ from .splice import Splice
 class OnlineForecast:
     """A reading is rows of stamp, local time, open, high, low, close, volume and any extra inputs."""
 
-    def __init__(self, settings: Settings, history: Bars | None, resampled: bool) -> None:
-        self._settings, self._history, self._resampled = settings, history, resampled
+    def __init__(self, settings: Settings, forecaster: Choice, history: Bars | None, resampled: bool) -> None:
+        self._settings, self._forecaster = settings, forecaster
+        self._history, self._resampled = history, resampled
         self.restart()
 
     def restart(self) -> None:
-        self._engine = WalkForward(self._settings)
+        self._engine = WalkForward(self._settings, forecaster=self._forecaster)
         self._splice = self._history and Splice(self._history, self._settings.interval, self._resampled)
         self.latest = np.full((1, len(LINES)), np.nan)
         self._first_times: list[int] = []
@@ -36,6 +38,8 @@ class OnlineForecast:
 
     def whole(self, reading: np.ndarray) -> np.ndarray:
         """As `extend`, for all the bars there will be. The answer is kept for the other runs of a sweep."""
+        if self._forecaster is not None:  # nothing tells whether its code has changed since
+            return self.extend(reading)
         key = forecast_key(self._settings), self._settings.cache, self._resampled
         box = _kept(digest(*key, reading, *(self._history or ())))
         if not box or np.isnan(box[0][:, 0]).all():  # `shortfall` needs the bars to have been counted
