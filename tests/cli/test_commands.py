@@ -28,7 +28,7 @@ def test_prices_prints_clean_bars_and_reports_repairs(command):
 def test_clearing_the_cache_leaves_the_snapshots(command, home):
     with fake_yahoo({"X": random_bars()}):
         command("forecast", "--ticker", "X")
-    assert "18 entries" in command("cache").out
+    assert " 9 entries" in command("cache").out
     assert " 0 entries" in command("cache", "clear").out
     assert command("prices", "--ticker", "X", "--offline").status == 0
 

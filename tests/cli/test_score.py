@@ -97,10 +97,10 @@ def test_a_log_that_did_worse_than_the_backtest_is_called_out(command, fault):
 
 def test_a_short_log_is_too_early_and_uses_the_settings_that_it_was_made_with(command):
     for row in (397, 398):
-        forecast(command, row, "--start", "2015-06-01", "--horizon", 2)
+        forecast(command, row, "--no-temper", "--horizon", 2)
     record = json.loads(command("score", LOG, "--json").out)
     assert [record[key] for key in ("rows", "pending", "changed", "in_line")] == [2, 1, 0, None]
     actual = np.log(BARS.close.iloc[399] / BARS.close.iloc[397])
     assert record["scores"]["no_change"]["rmse"] == pytest.approx(abs(actual))
-    assert json.loads(command("score", LOG, "--json", "--start", "2015-01-01").out)["changed"] > 0
+    assert json.loads(command("score", LOG, "--json", "--temper").out)["changed"] > 0
     assert command("score", LOG, "--end", BARS.index[397].date()).status == 0

@@ -10,7 +10,7 @@ from tests.series import random_bars
 from tests.trading.feeds import assert_same, feed, watch
 
 DAYS, COINS = random_bars(200), random_bars(200, freq="D")
-MINUTES = random_bars(12 * 24 * 14, freq="5min", volatility=0.001)
+MINUTES = random_bars(12 * 24 * 14, freq="5min", drift=0, volatility=0.001)
 SESSIONS = MINUTES[MINUTES.index.day_of_week < 5].between_time("09:30", "15:55")
 NEVER = {"warm_up": 10**5, "wait": False}  # the splice is checked, and nothing is trained
 

@@ -152,6 +152,11 @@ def test_a_feed_that_never_says_that_it_is_live_gets_a_warning_and_no_orders(mon
         assert not run(LSTMStrategy).sent
 
 
+def test_an_account_that_is_too_small_for_one_share_says_so():
+    with pytest.warns(UserWarning, match="too small for one lot of A"):
+        assert not run(LSTMStrategy, bt.brokers.BackBroker(cash=50)).orders
+
+
 def test_paper_trading_on_our_broker_keeps_fractions_and_ignores_repeated_bars():
     once, again = (
         [fill[2] for fill in run(LSTMStrategy, make_broker(), {"A": bars}, live).books.fills]

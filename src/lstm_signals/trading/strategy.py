@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import warnings
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -80,6 +81,10 @@ class WeightStrategy(bt.Strategy):
             for place in due
             if place not in self._open_orders
         )
+        for place in () if self._backtest else due:
+            if 0 < abs(weights[place]) * broker.getvalue() < self._lot * feeds[place].close[0]:
+                name = feeds[place]._name or "the feed"
+                warnings.warn(f"The account is too small for one lot of {name} at its weight.", stacklevel=1)
         fees = broker.getcommissioninfo(feeds[0]).getcommission
         for place, size, weight in size_orders(
             positions, broker.getvalue(), broker.getcash(), self.band, fees, self._lot
