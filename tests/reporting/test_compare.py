@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -120,7 +121,7 @@ def test_the_terminal_and_the_page_give_the_settings_that_differ_and_the_effect_
 def test_folders_of_the_first_release_can_be_compared(tmp_path, capsys):
     status, text = compare(capsys, RELEASED / "run", RELEASED / "tickers", "--out", tmp_path)
     assert status == 0
-    assert "tickers: prices A, B, C, commission_bps 2" in text
+    assert re.search("tickers: commission_bps 2, .* forecasts none, .*prices A, B, C", text)
     summary = json.loads((RELEASED / "tickers" / "summary.json").read_bytes())["strategies"]["lstm"]
     scores = pd.read_csv(tmp_path / "comparison.csv", index_col="run").loc["tickers"]
     for key in ("total_return", "cagr", "sharpe", "max_drawdown"):

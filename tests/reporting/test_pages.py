@@ -72,6 +72,10 @@ def saved(tmp_path_factory):
         spans=pd.DataFrame(
             {"span": np.where(DAY[:150] < WARM_UP, "train", "test"), "forecast": bars["close"]}
         ),
+        vintages=pd.Series(2016.0, bars.index).where(bars.index.year >= 2016),
+        importance=pd.DataFrame(
+            {"gain": [0.02, 0], "t": [4.0, 0.1], "matters": [True, False]}, ["vix", MARKUP]
+        ),
         paths=pd.DataFrame(100.0, bars.index[[WARM_UP, -1]], [1, 2]),
     )
     return Result(run), Result(run).save(tmp_path_factory.mktemp("run"))
@@ -159,6 +163,13 @@ def test_the_page_draws_every_chart_and_shows_markup_as_text(saved, visit):
     assert "/home/ann" not in page.content()
     assert "Train (in-sample)" in cells(page, "spans")
     assert "optimistic" in page.inner_text("#strategies")
+    assert {name: row["Mattered"] for name, row in cells(page, "inputs").items()} == {
+        "vix": "yes",
+        MARKUP: "no",
+    }
+    assert [row["Vintage"] for row in cells(page, "skill-years").values()] == ["2016", "2016", ""]
+    assert re.search(r"the 2016 vintage.* 1\.9 years old", page.inner_text("#forecasts"))
+    assert (saved[0].summary["vintage"], saved[0].summary["inputs"]["vix"]["matters"]) == (2016, True)
 
     page.click("#tearsheets a")
     expect(page.locator("h1")).to_contain_text(MARKUP)

@@ -91,6 +91,14 @@ def test_a_csv_file_reads_back_as_the_frame(freq, text):
     pd.testing.assert_frame_equal(read, frame, check_freq=False, check_index_type=False, rtol=1e-15)
 
 
+@pytest.mark.parametrize("other", [{"columns": "close=open"}, {"outside": {"xgb": BARS["close"] * 1.01}}])
+def test_a_run_is_kept_if_only_its_own_copies_of_the_inputs_would_differ(tmp_path, other):
+    kept = []
+    for options in ({"outside": {"ridge": BARS["close"]}}, {"outside": {"ridge": BARS["close"]}} | other):
+        Result(made_up_run(BARS, html=False, **options)).save(tmp_path / "KO", on_kept=kept.append)
+    assert kept == [tmp_path / "KO-run1"]
+
+
 def test_an_unknown_tearsheet_is_refused_before_training():
     with pytest.raises(InputError, match=r"'nope'.* no_network"):
         preload(Settings(tearsheets="nope"))

@@ -11,7 +11,7 @@ from ..evaluation.run import BENCHMARK
 from ..evaluation.wording import legible
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
-from ..prices import folder_name, sources
+from ..prices import folder_name
 from ..prices.loading import Loader
 from ..reporting import folder, universe
 from ..reporting.result import Result, preload
@@ -20,23 +20,25 @@ from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import MANY_ONLY
 from ..study import run_backtest
-from ..trading.market import Pool
 from ..trading.user_strategy import user_strategy
 from ..universe.study import run_universe
 from .printing import Printer
 from .progress import progress_bar, report_failures, say
+from .repairs import noted_sources
 from .terminal import print_result
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:
-    loaders = sources(settings)
+    loaders = noted_sources(settings)
     if len(loaders) == 1:
         refuse_unused(vars(options), EVERYTHING - MANY_ONLY, "A backtest of one ticker")
     if not settings.strategy:
         user_strategy(None, settings, vars(options))  # refuses --param
     result, out = (_many if len(loaders) > 1 else _one)(loaders, settings, options.out)
     if benchmark := result.run.ledgers.get(BENCHMARK):
-        _say_repairs(benchmark.market.pool)
+        for name, bars in benchmark.market.pool.items():
+            for repair in bars.attrs.get("repairs", ()):
+                say(legible(f"{name}: {repair}"))
     kept: list[Path] = []
     result.save(out, on_kept=None if options.out else kept.append)
     print_result(result, Printer())
@@ -53,19 +55,11 @@ def default_folder(tickers: Collection[str], settings: Settings) -> Path:
     return Path("reports", folder_name(name + "-pooled" * (settings.pooled and bool(others))))
 
 
-def _say_repairs(pool: Pool) -> None:
-    for name, bars in pool.items():
-        for repair in bars.attrs.get("repairs", ()):
-            say(legible(f"{name}: {repair}"))
-
-
 def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
     preload(settings)
     (load,) = loaders.values()
     bars = load()
     folder.check(out := out or default_folder([bars.attrs["name"]], settings))
-    for repair in bars.attrs["repairs"]:
-        say(repair)
     if holdout := settings_in_force({"": bars}, settings).holdout:
         say(f"Fitting once, on the bars before {holdout}.")
     with progress_bar("Training", settings.epochs) as progress:
@@ -79,7 +73,6 @@ def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -
     if settings.html:
         QUANTSTATS.start()
     result = run_universe(loaders, settings, stages=progress_bar)
-    _say_repairs(result.run.market.pool)
     if result.settings.holdout:
         say(f"Fitted once, on the bars before {result.settings.holdout}.")
     return result, out

@@ -13,6 +13,7 @@ from ..evaluation.run import CUSTOM, Run
 from ..evaluation.wording import amount, counted, legible, moment, number
 from ..trading.costs import YEAR
 from ..trading.ledger import Ledger
+from .records import vintage_in_use
 
 MOST_NAMED = 5
 
@@ -93,18 +94,13 @@ def forecast(run: Run) -> str:
 
 def vintage(run: Run) -> str:
     """The pretrained networks behind the latest forecasts, and their age."""
-    served = [
-        one.vintages.iloc[-1]
-        for one in run.models["lstm"].values()
-        if getattr(one, "vintages", None) is not None
-    ]
-    if math.isnan(year := pd.Series(served, dtype=float).max()):
+    if (year := vintage_in_use(run)) is None:
         return "No pretrained networks had a part in the latest forecast."
-    cutoff = pd.Timestamp(int(year), 1, 1)
+    cutoff = pd.Timestamp(year, 1, 1)
     years = (run.market.dates[-1] - cutoff).days / YEAR
     age = f"{years:.1f} years" if years >= 1 else counted(round(12 * years), "month")
     return (
-        f"The pretrained networks in use are the {year:.0f} vintage. They learned from other tickers' bars "
+        f"The pretrained networks in use are the {year} vintage. They were trained on many tickers' bars "
         f"before {moment(cutoff)}, so at the last bar they were {age} old."
     )
 

@@ -119,7 +119,7 @@ class Comparison:
             return Path(os.path.relpath(report, here)).as_posix() if near else None
 
         texts = {
-            key: {name: setting_text(run.settings.get(key, "")) or "none" for name, run in self.runs.items()}
+            key: {name: setting_text(run.settings.get(key)) for name, run in self.runs.items()}
             for key in self.differing
         }
         columns = [Column(key, key, brief=True) for key in self.differing]

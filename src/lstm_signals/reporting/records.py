@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import json
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib import metadata
@@ -69,6 +68,21 @@ def trade_rows(ledgers: Mapping[str, Ledger]) -> pd.DataFrame:
     ).droplevel(1)
 
 
+def vintages(run: Run) -> pd.Series:
+    """The year of the pretrained networks on each date that they served, the latest over the tickers."""
+    served = [one.vintages.dropna() for one in run.models["lstm"].values() if one.vintages is not None]
+    return (
+        pd.concat(served).groupby(level=0).max()
+        if served
+        else pd.Series(index=run.market.dates[:0], dtype=float)
+    )
+
+
+def vintage_in_use(run: Run) -> int | None:
+    year = vintages(run).get(run.market.dates[-1])
+    return None if year is None else int(year)
+
+
 def summary(
     run: Run, scores: Scores, verdict: Verdict, folders: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
@@ -82,12 +96,15 @@ def summary(
             "format": FORMAT,
             **own,
             "verdict": judged | own.get("verdict", {}),
+            "inputs": {} if run.importance is None else run.importance.to_dict("index"),
+            "vintage": vintage_in_use(run),
             "skill_by_year": scores.yearly_skill.to_dict("index"),
             "trading": {
                 "start": dates[0],
                 "end": dates[-1],
                 "periods_per_year": scores.periods_per_year,
                 **settings.model_dump(include={"cash", "fill", *COST_SETTINGS}),
+                "benchmark": run.labels.get(BENCHMARK),
                 "optimistic": settings.fill == "close",
             },
             "strategies": {
@@ -112,6 +129,7 @@ def _ticker_summary(run: Run, scores: Scores) -> dict[str, Any]:
             "bars": len(bars),
             "interval": run.settings.interval,
             "digest": digest(bars),
+            "read_with": run.settings.model_dump(mode="json", include=set(AS_WRITTEN), exclude_defaults=True),
             "repairs": bars.attrs.get("repairs", []),
             "stale": bars.attrs.get("stale", False),
             "largest_moves": {moment(date): move for date, move in largest_moves(bars).items()},
@@ -158,7 +176,9 @@ def inputs_to_repeat(run: Run, settings: Settings, pool: Pool) -> dict[str, byte
     """The files from which `--config settings.toml` repeats the run, offline. `pool` is all it loaded."""
     files = {"settings.toml": settings_to_repeat(run, settings, pool)}
     if run.portfolio:
-        files["bars.parquet"] = pd.concat(pool, names=["ticker"]).reset_index().to_parquet(index=False)
+        files["bars.parquet"] = (
+            pd.concat(pool, names=["ticker"]).reset_index().to_parquet(index=False, compression="zstd")
+        )
     else:
         files["bars.csv"] = as_csv(run.bars.rename_axis("date"))
     if len(run.outside.columns):
@@ -190,12 +210,7 @@ def _benchmark_file(run: Run) -> str:
 
 def as_toml(settings: Settings) -> bytes:
     """Settings that can be run from any folder, and that do not save their model again."""
-    # Not Path.resolve, which would follow links and trip on the ":Class" of a strategy.
-    paths = {n: os.path.abspath(p) for n in ("strategy", "model") if (p := getattr(settings, n))}  # noqa: PTH100
-    forecaster = [os.path.abspath(path) for path in settings.forecaster]  # noqa: PTH100
-    return encoded(
-        SETTINGS_HEADER + settings.replace(save_model=None, forecaster=forecaster, **paths).to_toml()
-    )
+    return encoded(SETTINGS_HEADER + settings.replace(save_model=None).with_absolute_paths().to_toml())
 
 
 def as_json(value: Any) -> bytes:

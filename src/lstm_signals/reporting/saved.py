@@ -16,8 +16,19 @@ from ..errors import InputError
 from ..evaluation.wording import legible
 from . import folder as run_folder
 
-NOT_TRIED = {"html", "tearsheets", "ticker_tearsheets", "cache", "workers", "scheduler", "offline", "csv"}
-"""Settings that change no result. Every folder's `csv` is its own copy of the bars."""
+NOT_TRIED = {
+    "html",
+    "tearsheets",
+    "ticker_tearsheets",
+    "cache",
+    "workers",
+    "scheduler",
+    "offline",
+    "ticker_reports",
+    "csv",
+    "ticker",
+}
+"""Settings that change no result, and those that say only where the prices came from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,8 +87,15 @@ def _settings_files(folder: Path) -> dict[str, bytes]:
 def experiment(files: Mapping[str, bytes]) -> dict[str, Any]:
     """The settings that shaped a run's results, and its `prices`, from its files by name."""
     summary, settings = json.loads(files["summary.json"]), tomllib.loads(files["settings.toml"].decode())
-    prices = sorted(summary["tickers"]) if "tickers" in summary else [summary["data"]["name"]]
-    return {"prices": prices} | {name: value for name, value in settings.items() if name not in NOT_TRIED}
+    data = summary.get("data", {})
+    # A folder's settings name its own copies of the bars, the benchmark and the user's forecasts.
+    given = {
+        "prices": sorted(summary["tickers"]) if "tickers" in summary else [data["name"]],
+        "benchmark": summary["trading"].get("benchmark"),
+        "forecasts": list(summary["verdict"].get("outside", ())) if "forecasts" in settings else None,
+    }
+    tried = {name: value for name, value in settings.items() if name not in NOT_TRIED}
+    return tried | given | data.get("read_with", {})
 
 
 def differences(experiments: Sequence[Mapping[str, Any]]) -> list[str]:

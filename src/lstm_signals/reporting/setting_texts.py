@@ -19,6 +19,8 @@ def without_folders(text: str) -> str:
 
 def setting_text(value: Any) -> str:
     """`value` is as in a TOML file."""
+    if value in (None, [], {}):
+        return "none"
     if isinstance(value, Mapping):
         return ", ".join(f"{legible(key)}={setting_text(item)}" for key, item in value.items())
     if isinstance(value, list):
@@ -33,6 +35,8 @@ def grouped_settings(settings: Settings) -> dict[str, dict[str, str]]:
     values = settings.model_dump(mode="json", exclude_none=True)
     texts = {name: setting_text(value) for name, value in values.items()}
     return {
-        str(group.__doc__): {name: texts[name] for name in group.model_fields if texts.get(name)}
+        str(group.__doc__): {
+            name: texts[name] for name in group.model_fields if texts.get(name, "none") != "none"
+        }
         for group in GROUPS
     }

@@ -14,6 +14,8 @@ from ..evaluation.scores import Scores
 from ..evaluation.wording import MISSING, amount, moment, number
 from ..trading.ledger import Ledger
 from .briefing import money, price, share_count
+from .records import vintages
+from .setting_texts import without_folders
 from .tabular import Column, Table, tabulate, yes_or_no
 
 MOST_TRADES, MOST_ORDERS = 300, 100
@@ -166,7 +168,8 @@ INPUTS = (
     Column(
         "matters",
         "Mattered",
-        meaning="Whether it improved the forecasts by more than luck explains.",
+        yes_or_no,
+        "Whether it improved the forecasts by more than luck explains.",
         brief=True,
     ),
     Column(
@@ -176,7 +179,12 @@ INPUTS = (
         "The share of squared error that it saved, on bars not yet trained on.",
         True,
     ),
-    Column("t", "t", ".1f", "That saving over its margin of error. Below 2, it could be luck."),
+    Column(
+        "t",
+        "t",
+        ".1f",
+        "That saving over its margin of error. The more inputs are tried, the higher it must be.",
+    ),
 )
 SCREEN = (
     Column(
@@ -228,11 +236,9 @@ HOLDINGS = (
 TRADES = (
     Column("ticker", "Ticker"),
     Column("side", "Side"),
-    Column("entry_price", "Average entry", price, "The average price of the orders that built the position."),
+    Column("entry_price", "Entry price", price, "The price of the order that opened the position."),
     Column("exit_date", "Left", lambda date: "still open" if pd.isna(date) else moment(date)),
-    Column(
-        "exit_price", "Average exit", _or_blank(price), "The average price of the orders that reduced it."
-    ),
+    Column("exit_price", "Exit price", _or_blank(price), "The price of the order that closed it."),
     Column("bars", "Bars held", ".0f"),
     Column(
         "profit",
@@ -240,9 +246,7 @@ TRADES = (
         lambda value: money(value, "+"),
         "The money made after costs, or so far if it is open.",
     ),
-    Column(
-        "return", "Return", "+.1%", "That profit, over the largest value that an order left in the position."
-    ),
+    Column("return", "Price move", "+.1%", "How far the price moved in its favour, from entry to exit."),
 )
 ORDERS = (
     Column("ticker", "Ticker"),
@@ -343,31 +347,14 @@ def volatility(run: Run, scores: Scores) -> Table:
 
 
 def yearly_skill(run: Run, scores: Scores) -> Table:
-    rows = scores.yearly_skill
-    if served := [
-        one.vintages.dropna()
-        for one in run.models["lstm"].values()
-        if getattr(one, "vintages", None) is not None
-    ]:
-        vintages = pd.concat(served)
-        rows = rows.assign(vintage=vintages.groupby(pd.DatetimeIndex(vintages.index).year).max())
-    return tabulate(
-        rows[::-1].dropna(axis=1, how="all"), "Year", (COUNT, ERROR, CORRELATION, RANK, FROM_OPEN, VINTAGE)
-    )
+    served = vintages(run)
+    rows = scores.yearly_skill.assign(vintage=served.groupby(pd.DatetimeIndex(served.index).year).max())
+    columns = (COUNT, ERROR, CORRELATION, RANK, FROM_OPEN, VINTAGE)
+    return tabulate(rows[::-1].dropna(axis=1, how="all"), "Year", columns)
 
 
 def inputs(run: Run) -> Table | None:
-    """The extra inputs, with the mean of their figures over the tickers."""
-    frames = [
-        one.importance for one in run.models["lstm"].values() if getattr(one, "importance", None) is not None
-    ]
-    if not frames:
-        return None
-    rows = pd.concat(frames).astype(float).groupby(level=0, sort=False).mean()
-    words = [
-        yes_or_no(share) if share in (0, 1) else f"for {share:.0%} of tickers" for share in rows["matters"]
-    ]
-    return tabulate(rows.assign(matters=words), "Input", INPUTS)
+    return None if run.importance is None else tabulate(run.importance, "Input", INPUTS, without_folders)
 
 
 def screen(rows: pd.DataFrame, pages: Mapping[str, str]) -> Table:
