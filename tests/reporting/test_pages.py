@@ -74,7 +74,7 @@ def saved(tmp_path_factory):
         ),
         vintages=pd.Series(2016.0, bars.index).where(bars.index.year >= 2016),
         importance=pd.DataFrame(
-            {"gain": [0.02, 0], "t": [4.0, 0.1], "matters": [True, False]}, ["vix", MARKUP]
+            {"gain": [0.02, 0], "t": [4.0, 0.1], "matters": [True, False]}, ["/home/ann/vix", MARKUP]
         ),
         paths=pd.DataFrame(100.0, bars.index[[WARM_UP, -1]], [1, 2]),
     )
@@ -169,7 +169,10 @@ def test_the_page_draws_every_chart_and_shows_markup_as_text(saved, visit):
     }
     assert [row["Vintage"] for row in cells(page, "skill-years").values()] == ["2016", "2016", ""]
     assert re.search(r"the 2016 vintage.* 1\.9 years old", page.inner_text("#forecasts"))
-    assert (saved[0].summary["vintage"], saved[0].summary["inputs"]["vix"]["matters"]) == (2016, True)
+    assert (saved[0].summary["vintage"], saved[0].summary["inputs"]["/home/ann/vix"]["matters"]) == (
+        2016,
+        True,
+    )
 
     page.click("#tearsheets a")
     expect(page.locator("h1")).to_contain_text(MARKUP)
@@ -249,6 +252,7 @@ def test_the_position_and_the_order_are_told_apart(weights, settings, held, orde
         (r"Cannot read C:\Users\Ann\KO.csv: it is empty.", "Cannot read KO.csv: it is empty."),
         (r"\\office\ann\KO.csv", "KO.csv"),
         ("../../ann/SPY.csv:close", "SPY.csv:close"),
+        ("/ann/a.csv and /ann/b.csv", "a.csv and b.csv"),
         ("~/ann/models/", "models/"),
         ("BTC/USD on 1/2/2020, and / or 2:1", "BTC/USD on 1/2/2020, and / or 2:1"),
     ],

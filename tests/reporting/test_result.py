@@ -141,8 +141,8 @@ def test_the_terminal_shows_names_as_text_on_any_console():
 def test_plot_gives_any_chart_of_the_page_as_a_plotly_figure():
     result = Result(made_up_run(BARS))
     (line,) = result.plot().select_traces({"name": "LSTM"})
-    np.testing.assert_allclose(line.y, 100_000 * (1 + result.returns["lstm"]).cumprod())
-    assert list(pd.to_datetime(line.x)) == list(result.returns.index)
+    np.testing.assert_allclose(line.y[1:], 100_000 * (1 + result.returns["lstm"]).cumprod())
+    assert (line.y[0], list(pd.to_datetime(line.x))) == (100_000, list(BARS.index[WARM_UP - 1 :]))
     with pytest.raises(InputError, match="no chart 'pie'") as refusal:
         result.plot("pie")
     keys = str(refusal.value).split("has ")[1].strip(".").split(", ")
@@ -158,7 +158,7 @@ def test_a_notebook_shows_the_verdict_the_equity_and_the_tables_without_scripts(
     assert "<script" not in shown
     points = re.findall('points="(.*?)"', shown)[-1].split()
     heights = [float(point.split(",")[1]) for point in points]
-    assert np.corrcoef(heights, result.run.ledgers["lstm"].equity)[0, 1] < -0.9999
+    assert np.corrcoef(heights[1:], result.run.ledgers["lstm"].equity)[0, 1] < -0.9999
     assert len(repr(result)) < 120
 
 

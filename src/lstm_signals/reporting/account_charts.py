@@ -16,6 +16,7 @@ from .figures import (
     GREY,
     PALE_BLUE,
     RED,
+    THINNED,
     Chart,
     Spec,
     amounts,
@@ -43,7 +44,8 @@ def own_accounts(run: Run) -> list[str]:
 
 def equity_chart(run: Run) -> Chart:
     hidden = run.ledgers.keys() - {*own_accounts(run), run.held, BENCHMARK}
-    return growth_chart(return_rows(run.ledgers), run.settings.cash, run.label, "Value", hidden)
+    returns = return_rows(run.ledgers).reindex(_from_the_start(run.ledgers["lstm"]), fill_value=0)
+    return growth_chart(returns, run.settings.cash, run.label, "Value", hidden)
 
 
 def account_charts(run: Run, key: str) -> Iterator[Chart]:
@@ -52,12 +54,17 @@ def account_charts(run: Run, key: str) -> Iterator[Chart]:
     return (chart._replace(key=chart.key + ending) for chart in charts)
 
 
+def _from_the_start(ledger: Ledger) -> pd.DatetimeIndex:
+    """Its dates, after the close at which it had only its starting cash."""
+    return ledger.dates.insert(0, ledger.market.opens)
+
+
 def _orders(close: pd.Series, ledger: Ledger) -> Chart:
     fills, frame = (
         ledger.fills.tail(MOST_MARKS),
         pd.DataFrame({"close": close, "weight": ledger.weights.iloc[:, 0]}),
     )
-    frame = frame.loc[ledger.dates[0] :]
+    frame = frame.reindex(_from_the_start(ledger)).fillna({"weight": 0})
     places = (frame.index.searchsorted(fills["date"], side="right") - 1).clip(min=0)
     rows, fills = thinned(frame, places), fills.assign(date=frame.index[places])
     # The close's tooltip describes the orders. A tooltip of their own would show on the bars near them too.
@@ -66,7 +73,11 @@ def _orders(close: pd.Series, ledger: Ledger) -> Chart:
         told[date] += (
             f"<br>{'Bought' if size > 0 else 'Sold'} {share_count(abs(size))} shares at {price(paid)}"
         )
-    share = fills["size"].abs() * fills["price"] / ledger.equity.abs().clip(lower=1e-9).to_numpy()[places]
+    share = (
+        fills["size"].abs()
+        * fills["price"]
+        / np.append(ledger.cash, ledger.equity.abs().clip(lower=1e-9))[places]
+    )
 
     def marks(name: str, side: pd.Series, colour: str, symbol: str) -> Spec:
         marker = {"color": colour, "symbol": symbol, "size": values(4 + 9 * share[side].clip(upper=1) ** 0.5)}
@@ -84,6 +95,7 @@ def _orders(close: pd.Series, ledger: Ledger) -> Chart:
         "Each triangle is an order that filled, and its size shows how much of the account it moved. The "
         "lower panel is the position as a share of the account. Below 0 is short."
     )
+    note += THINNED * (len(rows) < len(frame))
     if len(fills) < len(ledger.fills):
         note += f" Only the latest {MOST_MARKS:,} orders are marked."
     axes = amounts("Price", rows["close"]), shares("Position", 0, rangemode="tozero")

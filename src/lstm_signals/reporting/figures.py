@@ -22,6 +22,7 @@ Spec = dict[str, Any]
 MOST_POINTS = 8000
 MOST_VALUES = 120_000
 """Limits on one line, and on all the lines of a chart."""
+THINNED = " Before the latest bars, only highs and lows are drawn."
 MOST_BREAKS = 400
 """plotly slows with each night or weekend that an axis skips."""
 
@@ -65,13 +66,14 @@ def colours(names: Collection[str]) -> dict[str, str]:
 
 
 def thinned(frame: pd.DataFrame, kept: Iterable[int] = (), most: int = MOST_POINTS) -> pd.DataFrame:
-    """All the rows, or if they are too many, those `kept` and each column's local highs and lows."""
+    """All the rows, or if they are too many, the latest, those `kept`, and each column's highs and lows."""
     columns = frame.shape[1]
     if len(frame) <= (limit := min(most, MOST_VALUES // columns)):
         return frame
     each, filled = max(4, limit // columns // 3 * 2), frame.ffill().bfill().fillna(0).to_numpy(float)
+    latest = np.arange(len(frame) - limit // 8, len(frame))
     extremes = [MinMaxDownsampler().downsample(np.ascontiguousarray(one), n_out=each) for one in filled.T]
-    return frame.iloc[np.unique(np.concatenate([[0, len(frame) - 1, *kept], *extremes]).astype(int))]
+    return frame.iloc[np.unique(np.concatenate([[0, *kept], latest, *extremes]).astype(int))]
 
 
 def values(items: pd.Series | pd.Index) -> Any:
@@ -154,8 +156,9 @@ def growth_chart(
             line(label(key), frame["value", key], colour, 1.2 if place else 2, **group),
             line(f"{label(key)}, fall", frame["fall", key], colour, 1, **group, **below),
         ]
-    axes = amounts(title, frame["value"], "~s"), shares("Fall", rangemode="tozero")
+    axes = amounts(title, frame["value"].drop(columns=list(hidden)), "~s"), shares("Fall", rangemode="tozero")
     note = "After costs. The lower panel shows how far each account stood below its last peak."
+    note += THINNED * (len(frame) < len(returns))
     return Chart("equity", "Account value", note, figure(frame.index, traces, *axes), "tall")
 
 

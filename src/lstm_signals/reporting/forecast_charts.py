@@ -48,7 +48,7 @@ def forecast_charts(run: Run, scores: Scores) -> Iterator[Chart]:
     if run.forecasts.paths is not None:
         yield from _paths(run, run.forecasts.paths)
     yield _skill(run, scores)
-    yield _years(scores.yearly_skill["correlation"], "Correlation")
+    yield from _years(scores.yearly_skill["correlation"], "Correlation")
     yield _volatility(run, scores)
 
 
@@ -163,12 +163,13 @@ def _skill(run: Run, scores: Scores) -> Chart:
     return Chart("skill", "Skill over time", note, drawn, "tall" if trust else "wide")
 
 
-def _years(skill: pd.Series, title: str) -> Chart:
+def _years(skill: pd.Series, title: str) -> Iterator[Chart]:
     axis = {"title": {"text": title}, "hoverformat": ".3f"}
     drawn = figure(skill.index.astype(str), [bars(title, skill, BLUE)], axis, type="category")
-    return Chart(
-        "years", f"{title} by year", "Above 0, returns tended to follow the forecasts.", drawn, "half"
-    )
+    if skill.count() > 1:
+        yield Chart(
+            "years", f"{title} by year", "Above 0, returns tended to follow the forecasts.", drawn, "half"
+        )
 
 
 def _volatility(run: Run, scores: Scores) -> Chart:
@@ -208,7 +209,7 @@ def _ranking(run: Run, scores: Scores) -> Iterator[Chart]:
     )
     axis = {"title": {"text": "Rank correlation, summed"}, "hoverformat": ".2f"}
     yield Chart("skill", "Skill over time", note, figure(sums.index, traces, axis))
-    yield _years(scores.yearly_skill["rank_correlation"], "Rank correlation")
+    yield from _years(scores.yearly_skill["rank_correlation"], "Rank correlation")
     traces = [
         bars("From the close", quantiles["from_close"], "#8fb4f2"),
         bars("From the open", quantiles["from_open"], BLUE),

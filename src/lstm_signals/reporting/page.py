@@ -19,7 +19,7 @@ from .figures import Chart
 from .forecast_charts import forecast_charts, training_charts
 from .notebooks import still
 from .rendering import render
-from .setting_texts import grouped_settings, without_folders
+from .setting_texts import grouped_settings
 
 
 def report(name: str, run: Run, scores: Scores, verdict: Verdict, settings: Settings, **links: Any) -> str:
@@ -36,7 +36,7 @@ def report(name: str, run: Run, scores: Scores, verdict: Verdict, settings: Sett
         accounts={key: list(account_charts(run, key)) for key in own_accounts(run)},
         charts={chart.key: chart for chart in forecast_charts(run, scores)},
         training=list(training_charts(run, scores)),
-        failures={} if run.screen is None else run.screen["error"].dropna().map(without_folders).to_dict(),
+        failures={} if run.screen is None else run.screen["error"].dropna().to_dict(),
         facts=dict(_facts(run, scores)),
         groups=grouped_settings(settings),
     )
@@ -85,14 +85,14 @@ def _facts(run: Run, scores: Scores) -> Iterator[tuple[str, str]]:
         moves = ", ".join(
             f"{number(move, '+.1%')} on {moment(date)}" for date, move in largest_moves(run.bars).items()
         )
-        yield "Prices", without_folders(str(run.bars.attrs.get("source", "a frame")))
-        yield "Repairs", without_folders(" ".join(run.bars.attrs.get("repairs", ()))) or "None were needed."
+        yield "Prices", str(run.bars.attrs.get("source", "a frame"))
+        yield "Repairs", " ".join(run.bars.attrs.get("repairs", ())) or "None were needed."
         yield "Largest moves", f"{moves}. A split that the prices do not mark would show here."
         yield "Fingerprint of the bars", digest(run.bars)
         if not (settings.model or settings.holdout):
             yield "Training", f"{counted(len(run.forecasts.refits), 'refit')}, each on earlier bars only."
     if settings.model:
-        yield "Training", f"None: the networks come from {without_folders(settings.model)}."
+        yield "Training", f"None: the networks come from {settings.model}."
     elif settings.holdout:
         yield "Training", f"One fit, on the bars before {settings.holdout}."
     yield "A year", counted(scores.periods_per_year, wording.bar(settings.interval))

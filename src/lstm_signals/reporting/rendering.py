@@ -13,6 +13,7 @@ import numpy as np
 from markupsafe import Markup
 
 from ..evaluation import wording
+from .setting_texts import without_folders
 
 
 def render(template: str, **context: Any) -> str:
@@ -47,6 +48,10 @@ def _templates() -> jinja2.Environment:
         "allow_nan": False,
         "default": _packed,
     }
-    templates.filters |= {"number": wording.number, "legible": wording.legible}
+    templates.filters |= {
+        "number": wording.number,
+        "legible": wording.legible,
+        "without_folders": without_folders,
+    }
     templates.globals |= {"wording": wording, "plotly_script": plotly_script}
     return templates

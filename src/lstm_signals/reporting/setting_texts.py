@@ -9,7 +9,7 @@ from typing import Any
 from ..evaluation.wording import legible
 from ..settings import GROUPS, Settings
 
-_FOLDERS = re.compile(r"(?<![\w./\\])(?:[A-Za-z]:|~|\.\.?)?[/\\]+(?:[^/\\:\n]+[/\\])*(?=[^\s/\\])")
+_FOLDERS = re.compile(r"(?<![\w./\\])(?:[A-Za-z]:|~|\.\.?)?[/\\]+(?:[^/\\:\n]*[^/\\:\s][/\\])*(?=[^\s/\\])")
 
 
 def without_folders(text: str) -> str:

@@ -31,6 +31,10 @@ def _interval(ends: tuple[float, float]) -> str:
     return MISSING if math.isnan(ends[0]) else " to ".join(map(number, ends))
 
 
+def _gain(value: float) -> str:
+    return money(value, "+")
+
+
 def _order(size: float) -> str:
     return "" if math.isnan(size) else f"{'buy' if size > 0 else 'sell'} {share_count(abs(size))}"
 
@@ -228,7 +232,7 @@ HOLDINGS = (
     Column(
         "profit",
         "Profit",
-        lambda value: money(value, "+"),
+        _gain,
         "The money made on it in the whole run, after costs.",
     ),
     Column("trades", "Trades", ".0f", "How many times the account entered it."),
@@ -236,16 +240,11 @@ HOLDINGS = (
 TRADES = (
     Column("ticker", "Ticker"),
     Column("side", "Side"),
-    Column("entry_price", "Entry price", price, "The price of the order that opened the position."),
+    Column("profit", "Profit", _gain, "The money made after costs, or so far if it is still open."),
     Column("exit_date", "Left", lambda date: "still open" if pd.isna(date) else moment(date)),
-    Column("exit_price", "Exit price", _or_blank(price), "The price of the order that closed it."),
     Column("bars", "Bars held", ".0f"),
-    Column(
-        "profit",
-        "Profit",
-        lambda value: money(value, "+"),
-        "The money made after costs, or so far if it is open.",
-    ),
+    Column("entry_price", "Entry price", price, "The price of the order that opened the position."),
+    Column("exit_price", "Exit price", _or_blank(price), "The price of the order that closed it."),
     Column("return", "Price move", "+.1%", "How far the price moved in its favour, from entry to exit."),
 )
 ORDERS = (
