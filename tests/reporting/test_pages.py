@@ -88,10 +88,8 @@ def overview(tmp_path_factory):
     for name, bars in pool.items():
         bars.attrs["name"] = name
     forecasts = {name: made_up_run(bars, 0.01 * (name == "T0")).forecasts for name, bars in pool.items()}
-    first, folders = (
-        run_ticker(pool["T0"], forecasts["T0"].settings, forecasts["T0"], None, True, True),
-        TickerFolders(pool, True),
-    )
+    first = run_ticker(pool["T0"], forecasts["T0"].settings, {"lstm": forecasts["T0"]}, None, True, True)
+    folders = TickerFolders(pool, True)
     folders.take("T0", first.files)
     rows = {name: screen_row(bars, forecasts[name], None) for name, bars in pool.items()} | {"T0": first.row}
     table = screen(rows, {"GONE": "Cannot read /home/ann/GONE.csv: it is empty."})
@@ -259,6 +257,35 @@ def test_the_position_and_the_order_are_told_apart(weights, settings, held, orde
 )
 def test_a_path_loses_its_folders_and_other_text_stays(text, shown):
     assert without_folders(text) == shown
+
+
+def crash():
+    bars = BARS[:60].copy()
+    bars.iloc[50:, :4] *= 9
+    return made_up_run(bars, weights={"lstm": -1})
+
+
+def pair(**settings):
+    pool = {"A": BARS[:60], "B": random_bars(60, 1)}
+    forecasts = {name: made_up_run(bars, **settings).forecasts for name, bars in pool.items()}
+    rows = {name: screen_row(bars, forecasts[name], None) for name, bars in pool.items()}
+    return trade_forecasts(pool, {"lstm": forecasts}, screen=screen(rows, {}))
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        pytest.param(crash, id="ruined"),
+        pytest.param(lambda: made_up_run(BARS[: WARM_UP + 1]), id="one bar"),
+        pytest.param(lambda: made_up_run(BARS[:60], cash=1, lot=1), id="no account trades"),
+        pytest.param(lambda: pair(cash=1, lot=1), id="two tickers that are never bought"),
+    ],
+)
+def test_an_odd_run_is_shown_without_a_number_that_is_not_one(run):
+    result = Result(run())
+    for text in (result.files(False, share_charts=True)["report.html"].decode(), result._repr_html_()):
+        assert result.verdict.headline in text
+        assert not re.search(r"\b(nan|inf|NaT|None)\b(?! were)", re.sub(r"(?s)<script.*?</script>", "", text))
 
 
 def test_a_page_without_a_tearsheet_does_not_link_to_one(plain):

@@ -110,25 +110,14 @@ def _holdings(ledger: Ledger) -> Chart:
     groups = [(name, weights[[name]]) for name in named]
     if len(others := sizes[sizes > 0].index.difference(named)):
         groups.append((others[0] if len(others) == 1 else f"{len(others):,} more", weights[others]))
-    palette = [*colours([str(place) for place in range(len(named))]).values(), GREY]
-    traces = [
-        line(
-            name,
-            part,
-            palette[place],
-            0,
-            stackgroup=side,
-            fillcolor=f"{palette[place]}b0",
-            legendgroup=str(place),
-        )
-        | {"showlegend": side == "long"}
-        for place, (name, some) in enumerate(groups)
-        for side, part in (
-            ("long", some.clip(lower=0).sum(axis=1)),
-            ("short", some.clip(upper=0).sum(axis=1)),
-        )
-        if side == "long" or part.any()
-    ]
+    traces, palette = [], [*colours([str(place) for place in range(len(named))]).values(), GREY]
+    for (name, some), colour in zip(groups, palette, strict=False):
+        area: Spec = {"fillcolor": f"{colour}b0", "legendgroup": colour}
+        traces.append(line(name, some.clip(lower=0).sum(axis=1), colour, 0, stackgroup="long", **area))
+        if (short := some.clip(upper=0).sum(axis=1)).any():
+            traces.append(
+                line(f"{name}, short", short, colour, 0, stackgroup="short", showlegend=False, **area)
+            )
     note = "Each ticker's share of the account, with the largest on average named. The rest is cash."
     if every > 1:
         note += f" One bar in {every} is drawn."

@@ -76,8 +76,8 @@ def terms(run: Run) -> str:
         " Where earlier bars show a wider spread between bid and ask, that is paid." * run.settings.spread
     )
     return (
-        f"{span(run.market.scored)}, from {amount(run.settings.cash)} in cash. Costs, where 1 bp is 0.01%, are "
-        f"{run.market.costs}.{spread} Orders fill {wording.fills(run.settings, _has_opens(run))}."
+        f"{span(run.market.scored)}, from {amount(run.settings.cash)} in cash. Costs, where 1 bp is "
+        f"0.01%, are {run.market.costs}.{spread} Orders fill {wording.fills(run.settings, _has_opens(run))}."
     )
 
 

@@ -29,7 +29,8 @@ def still(chart: Chart) -> dict[str, Any]:
     """The lines of a chart's upper panel, as points in a box of 1,000 by 290."""
     x, log = pd.to_datetime(chart.figure["x"]), chart.figure["layout"]["yaxis"].get("type") == "log"
     traces = [trace for trace in chart.figure["data"] if trace["visible"] is True and "yaxis" not in trace]
-    rows = np.unique(np.linspace(0, len(x) - 1, 1000).round().astype(int))
+    nearest = x.get_indexer(pd.date_range(x[0], x[-1], periods=1001), "nearest")
+    rows = np.unique(nearest)
     low, high = np.min([trace["y"] for trace in traces]), np.max([trace["y"] for trace in traces])
     scale, steps = (np.log, np.geomspace) if log else (np.asarray, np.linspace)
     digits = 2 + int(np.log10(high / (high - low))) if high > low else 3
@@ -38,10 +39,10 @@ def still(chart: Chart) -> dict[str, Any]:
         return np.interp(scale(amounts), scale([low, high]), [290, 0]).round(1)
 
     def places(dates: pd.DatetimeIndex) -> np.ndarray:
-        return (1000 * x.searchsorted(dates) / max(1, len(x) - 1)).round(1)
+        return (1000 * ((dates - x[0]) / (x[-1] - x[0]))).to_numpy().round(1)
 
     levels = [float(f"{level:.{digits}g}") for level in steps(low, high, 11)[1::2]]
-    dates = x[np.linspace(0, len(x) - 1, 5).astype(int)]
+    dates = x[nearest[::250]].unique()
     lines = [
         {
             "name": html.unescape(trace["name"]),

@@ -29,6 +29,7 @@ NOT_TRIED = {
     "ticker",
 }
 """Settings that change no result, and those that say only where the prices came from."""
+_DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +63,7 @@ class SavedRun:
             )
         except OSError as error:
             reason = f"cannot read {Path(str(error.filename)).name}: {error.strerror}"
-        except (ValueError, KeyError, TypeError):
+        except _DAMAGE:
             reason = "its files are damaged"
         raise InputError(
             f"{legible(str(folder))} is not the folder of a backtest ({reason}). "
@@ -74,7 +75,7 @@ def keep_if_other(folder: Path, files: Mapping[str, bytes]) -> Path | None:
     """Before `files` replace the run in `folder`, copy it if it had other settings. Returns the copy."""
     if not (folder / run_folder.MANIFEST).is_file():
         return None
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # what cannot be read may differ
+    with contextlib.suppress(OSError, *_DAMAGE):  # what cannot be read may differ
         if not differences([experiment(_settings_files(folder)), experiment(files)]):
             return None
     return run_folder.keep(folder)

@@ -9,7 +9,13 @@ from typing import Any
 from ..evaluation.wording import legible
 from ..settings import GROUPS, Settings
 
-_FOLDERS = re.compile(r"(?<![\w./\\])(?:[A-Za-z]:|~|\.\.?)?[/\\]+(?:[^/\\:\n]*[^/\\:\s][/\\])*(?=[^\s/\\])")
+_FOLDERS = re.compile(
+    r"""(?<![^\s'(=])                      # at the start of a word
+    (?:[A-Za-z]:|~|\.\.?)? [/\\]+          # a root, on any system
+    (?:[^/\\:\n]* [^/\\:\s] [/\\])*        # folders, whose names may hold spaces
+    (?=[^\s/\\])                           # and then a name, which stays""",
+    re.VERBOSE,
+)
 
 
 def without_folders(text: str) -> str:

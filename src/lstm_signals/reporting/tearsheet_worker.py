@@ -96,6 +96,7 @@ def draw(
         "</h1>": f'</h1><p class="note">{stand_ins["note"]} <a href="report.html">Back to the report</a></p>',
     }.items():
         page = page.replace(old, new, 1)
+    page = page.replace("#fedd78", "#dd9418")  # the benchmark's pale yellow is hard to see
     real = {stand_ins[key]: html.escape(text) for key, text in texts.items()}
     page = re.sub("|".join(real), lambda found: real[found[0]], page)
     return {"page": np.frombuffer(page.encode(errors="replace"), np.uint8)}
