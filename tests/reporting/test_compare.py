@@ -22,13 +22,13 @@ def noise(seed, mean=0.0):
     return pd.Series(np.random.default_rng(seed).normal(mean, 0.01, len(DATES)), DATES)
 
 
-def files_of(returns, name="KO", periods=252, **settings):
+def files_of(returns, name="KO", periods=252, custom=None, **settings):
     summary = {"data": {"name": name}, "trading": {"periods_per_year": periods}, "verdict": {"skill": False}}
     both = pd.DataFrame({"lstm": returns, "buy_and_hold": noise(99)[returns.index]})
     return {
         "summary.json": json.dumps(summary).encode(),
         "settings.toml": tomli_w.dumps({"interval": "1d", "seed": 0} | settings).encode(),
-        "returns.csv": both.to_csv().encode(),
+        "returns.csv": (both if custom is None else both.assign(custom=custom)).to_csv().encode(),
         "report.html": b"<title>A run</title>",
     }
 
@@ -50,6 +50,14 @@ def test_runs_are_scored_on_their_common_dates(saved):
     for name, shared in (("early", early[200:]), ("late", late[:400])):
         assert scores.at[name, "total_return"] == pytest.approx((1 + shared).prod() - 1)
         assert scores.at[name, "sharpe"] == pytest.approx(shared.mean() / shared.std() * 252**0.5)
+
+
+def test_the_users_strategy_is_compared_if_every_run_has_one(saved):
+    runs = [saved(f"fast{n}", noise(0), custom=noise(n), param={"fast": n}) for n in (1, 2)]
+    for folders, seed in ((runs, 2), ([*runs, saved("plain", noise(0), fill="close")], 0)):
+        comparison = Comparison(folders)
+        assert comparison.scores.at["fast2", "total_return"] == pytest.approx((1 + noise(seed)).prod() - 1)
+        assert ("not a fair race" in comparison.findings[-1].answer) == (len(folders) == 3)
 
 
 def test_daily_returns_are_compounded_to_meet_weekly_ones(saved):

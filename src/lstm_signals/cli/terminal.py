@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from rich.console import Console
-
 from ..evaluation.wording import moment
 from ..reporting import briefing, tables
 from ..reporting.result import Result
 from .printing import Printer
-from .printing import as_text as as_text
 
 MOST_TICKERS = 30
 
@@ -43,7 +40,3 @@ def print_result(result: Result, printer: Printer) -> None:
         printer.paragraph(lead, f"{position.detail} {position.orders}")
     if not run.portfolio:
         printer.paragraph("Next.", briefing.forecast(run))
-
-
-def print_paragraph(console: Console, lead: str, rest: str) -> None:
-    Printer(console).paragraph(lead, rest)

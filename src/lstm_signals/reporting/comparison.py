@@ -6,6 +6,7 @@ import functools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import shorten
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,12 @@ from ..errors import InputError
 from ..evaluation import luck
 from ..evaluation.findings import Finding
 from ..evaluation.performance import drawdown, sharpe
+from ..evaluation.run import CUSTOM
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL
-from ..evaluation.wording import counted, legible, moment, number, p_value
+from ..evaluation.wording import counted, legible, number, p_value
+from ..trading.costs import COST_SETTINGS
 from . import folder as run_folder
+from .briefing import span
 from .csv_text import as_csv
 from .figures import growth_chart
 from .records import encoded
@@ -56,7 +60,7 @@ SCORES = (
 
 
 class Comparison:
-    """The LSTM strategy of each run. `scores` has a row per run, the highest Sharpe ratio first."""
+    """The user's strategy if every run has one, or else the LSTM's. `scores` has the best run first."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         distinct = {folder.resolve(): folder for folder in folders}
@@ -68,10 +72,11 @@ class Comparison:
         }
         self.periods = min(run.periods_per_year for run in self.runs.values())
         both = _on_common_dates(self.runs)
-        self.returns, self.held = (both.xs(column, axis=1, level=1) for column in ("lstm", "held"))
+        self.account = CUSTOM if all(CUSTOM in run.returns for run in self.runs.values()) else "lstm"
+        self.returns, self.held = (both.xs(column, axis=1, level=1) for column in (self.account, "held"))
         self.differing = differences([run.settings for run in self.runs.values()])
 
-        rates = pd.Series({name: run.settings.get("cash_rate", 0) for name, run in self.runs.items()})
+        rates = pd.Series({name: run.cash_rate for name, run in self.runs.items()})
         ours, theirs = (one - ((1 + rates) ** (1 / self.periods) - 1) for one in (self.returns, self.held))
         ratios, held = (
             one.apply(lambda some: sharpe(some.to_numpy(), self.periods)) for one in (ours, theirs)
@@ -93,7 +98,8 @@ class Comparison:
     @property
     def caption(self) -> str:
         dates = self.returns.index
-        return f"{counted(len(dates), 'bar')} in common, {moment(dates[0])} to {moment(dates[-1])}"
+        whose = "Your strategy" if self.account == CUSTOM else "The LSTM strategy"
+        return f"{whose}, on {counted(len(dates), 'bar')} in common, {span(dates)}"
 
     @property
     def headline(self) -> str:
@@ -119,7 +125,7 @@ class Comparison:
             return Path(os.path.relpath(report, here)).as_posix() if near else None
 
         texts = {
-            key: {name: setting_text(run.settings.get(key)) for name, run in self.runs.items()}
+            key: {name: shorten(setting_text(run.settings.get(key)), 80) for name, run in self.runs.items()}
             for key in self.differing
         }
         columns = [Column(key, key, brief=True) for key in self.differing]
@@ -185,7 +191,7 @@ class Comparison:
             others = [run.settings.get(key) or None for key in self.differing if key != "seed"]
             alike.setdefault(repr(others), []).append(name)
         reseeded = [
-            names for names in alike.values() if len({self.runs[n].settings["seed"] for n in names}) > 1
+            names for names in alike.values() if len({self.runs[n].settings.get("seed") for n in names}) > 1
         ]
         evidence = (
             "The seed only picks the random numbers of training, so any change that it makes is chance."
@@ -200,11 +206,12 @@ class Comparison:
         else:
             answer = "To see how much is chance, add a run that differs only in --seed."
             yield Finding("plain", answer, evidence)
-        if "prices" in self.differing:
-            evidence = "The Sharpe lead sets each run against holding its own tickers."
-            yield Finding(
-                "warning", "The runs traded different tickers, which moves their returns too.", evidence
+        if unequal := [key for key in self.differing if key in {"prices", "fill", *COST_SETTINGS}]:
+            answer = "The runs did not trade the same tickers at the same costs, so it is not a fair race."
+            evidence = (
+                f"They differ in {', '.join(unequal)}. The Sharpe lead sets each against its own benchmark."
             )
+            yield Finding("warning", answer, evidence)
 
 
 def _on_common_dates(runs: dict[str, SavedRun]) -> pd.DataFrame:
@@ -212,7 +219,7 @@ def _on_common_dates(runs: dict[str, SavedRun]) -> pd.DataFrame:
     common = functools.reduce(pd.Index.intersection, (run.returns.index.unique() for run in runs.values()))
     if len(common) < 3:
         dates = {legible(name): run.returns.index for name, run in runs.items() if len(run.returns)}
-        spans = "; ".join(f"{name} has {moment(one[0])} to {moment(one[-1])}" for name, one in dates.items())
+        spans = "; ".join(f"{name} has {span(one)}" for name, one in dates.items())
         raise InputError(
             f"The runs have {counted(len(common), 'bar')} in common, and need 3 or more: {spans}."
         )

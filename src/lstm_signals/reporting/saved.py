@@ -13,20 +13,13 @@ from typing import Any
 import pandas as pd
 
 from ..errors import InputError
+from ..evaluation.run import CUSTOM
 from ..evaluation.wording import legible
 from . import folder as run_folder
 
 NOT_TRIED = {
-    "html",
-    "tearsheets",
-    "ticker_tearsheets",
-    "cache",
-    "workers",
-    "scheduler",
-    "offline",
-    "ticker_reports",
-    "csv",
-    "ticker",
+    *("html", "tearsheets", "ticker_tearsheets", "ticker_reports", "cache", "workers", "scheduler"),
+    *("csv", "ticker", "offline"),
 }
 """Settings that change no result, and those that say only where the prices came from."""
 _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
@@ -34,12 +27,13 @@ _DAMAGE = (ValueError, KeyError, TypeError, AttributeError)
 
 @dataclass(frozen=True, kw_only=True)
 class SavedRun:
-    """`returns` has the LSTM strategy's as `lstm`, and those of buy-and-hold or equal weight as `held`."""
+    """`returns` has `lstm`, `custom` if the run had it, and as `held` buy-and-hold or equal weight."""
 
     folder: Path
     settings: dict[str, Any]
     returns: pd.DataFrame
     held: str
+    cash_rate: float
     periods_per_year: int
     skill: bool
 
@@ -48,16 +42,15 @@ class SavedRun:
         try:
             files = _settings_files(folder)
             summary = json.loads(files["summary.json"])
-            returns = pd.read_csv(folder / "returns.csv", index_col="date")
+            returns = pd.read_csv(folder / "returns.csv", index_col="date").astype(float)
+            returns = returns.set_axis(pd.to_datetime(returns.index, format="ISO8601")).dropna().sort_index()
             held = "equal_weight" if "tickers" in summary else "buy_and_hold"
-            returns = returns[["lstm", held]].astype(float).set_axis(["lstm", "held"], axis=1)
             return cls(
                 folder=folder,
                 settings=experiment(files),
-                returns=returns.set_axis(pd.to_datetime(returns.index, format="ISO8601"))
-                .dropna()
-                .sort_index(),
+                returns=returns.filter([CUSTOM]).assign(lstm=returns["lstm"], held=returns[held]),
                 held=held,
+                cash_rate=float(summary["trading"].get("cash_rate", 0)),
                 periods_per_year=int(summary["trading"]["periods_per_year"]),
                 skill=bool(summary["verdict"]["skill"]),
             )
