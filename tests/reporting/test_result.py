@@ -86,7 +86,7 @@ def test_no_cell_is_a_spreadsheet_formula():
 def test_a_csv_file_reads_back_as_the_frame(freq, text):
     dates = pd.date_range("1969-12-30", periods=6, freq=freq, name="date")
     numbers = {"whole": 3.0, "any": [0.1 + 0.2, -1e-300, 1e10, 123_456_789_012.5, np.nan, 7], "count": 4}
-    frame = pd.DataFrame(numbers | {text: [text, None] * 3, "flag": True}, dates)
+    frame = pd.DataFrame(numbers | {text: [text, np.nan] * 3, "flag": True}, dates)
     read = pd.read_csv(io.BytesIO(as_csv(frame)), index_col=0, parse_dates=True)
     pd.testing.assert_frame_equal(read, frame, check_freq=False, check_index_type=False, rtol=1e-15)
 

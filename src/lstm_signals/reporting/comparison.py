@@ -92,8 +92,8 @@ class Comparison:
             "p_best": luck.could_be_best(ours) if self.tested else np.nan,
             "skill": {name: run.skill for name, run in self.runs.items()},
         }
-        self.scores = pd.DataFrame(scores).rename_axis("run")
-        self.scores = self.scores.loc[ratios.fillna(0).sort_values(ascending=False, kind="stable").index]
+        order = ratios.fillna(0).sort_values(ascending=False, kind="stable").index
+        self.scores = pd.DataFrame(scores).loc[order].rename_axis("run")
 
     @property
     def caption(self) -> str:
