@@ -129,7 +129,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_files_of_an_undisturbed_on
     flags = ["--csv", "long.csv", "--no-html"]
     command("backtest", *flags, "--out", "calm", "--no-cache")
     rng = random.Random(0)
-    for entries in sorted(rng.sample(range(5, 100), 3)):  # the whole run caches 102
+    for entries in sorted(rng.sample(range(3, 40), 3)):  # the whole run caches 51
         with subprocess.Popen([*BACKTEST, *flags, "--out", "killed"], stdout=subprocess.DEVNULL) as process:
             while len(list(home.glob("cache/refits/*/*"))) < entries and process.poll() is None:
                 time.sleep(0.01)

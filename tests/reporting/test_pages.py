@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import backtrader as bt
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from lstm_signals.reporting import briefing, page
 from lstm_signals.reporting.setting_texts import without_folders
 from lstm_signals.reporting.universe import TickerFolders
 from lstm_signals.study import trade_forecasts
+from lstm_signals.trading.user_strategy import UserStrategy
 from lstm_signals.universe.tickers import run_ticker
 from tests.evaluation.runs import WARM_UP, hint, made_up_run
 from tests.series import random_bars
@@ -240,7 +242,7 @@ def test_an_intraday_chart_skips_the_nights_and_names_the_minute(visit, tmp_path
 def test_the_position_and_the_order_are_told_apart(weights, settings, held, orders):
     (position,) = briefing.positions(made_up_run(BARS, weights={"lstm": weights}, **settings))
     assert position.held == held
-    assert re.fullmatch(orders, position.orders.replace(",0", "0"))
+    assert re.fullmatch(orders, position.orders)
 
 
 @pytest.mark.parametrize(
@@ -257,6 +259,20 @@ def test_the_position_and_the_order_are_told_apart(weights, settings, held, orde
 )
 def test_a_path_loses_its_folders_and_other_text_stays(text, shown):
     assert without_folders(text) == shown
+
+
+def test_an_order_that_waits_for_its_price_is_not_said_to_fill_at_the_open():
+    class Stopped(bt.Strategy):
+        def nextstart(self):
+            self.buy(size=10)
+            self.sell(size=10, exectype=bt.Order.Stop, price=1.5)
+
+    plain = made_up_run(BARS[:60])
+    run = trade_forecasts(plain.market.pool, plain.models, UserStrategy(Stopped, {}))
+    assert briefing.positions(run)[1].orders == (
+        "At the next open it would place no order. "
+        "It has 1 order waiting: to sell 10 shares of prices (Stop at 1.5000)."
+    )
 
 
 def crash():

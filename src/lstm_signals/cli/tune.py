@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from ..evaluation.wording import counted
-from ..reporting import tables
+from ..reporting.columns import STRATEGIES
 from ..reporting.tabular import tabulate
 from ..settings import Settings
 from ..universe.tuning import refuse_untuned, tune
@@ -36,7 +36,7 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     values = ", ".join(f"{name} = {value}" for name, value in result.winner.items())
     printer.paragraph(f"The best of {counted(len(result.trials), 'trial')}:", values)
     printer.paragraph("Later bars.", f"From {result.settings.test_start}, which no trial saw, after costs.")
-    printer.table(tabulate(result.later, "Strategy", tables.STRATEGIES, _LABELS.__getitem__))
+    printer.table(tabulate(result.later, "Strategy", STRATEGIES, _LABELS.__getitem__))
     printer.verdict(result.verdict.headline, result.verdict.findings, evidence=True)
     print(f"\nSettings: {out / 'settings.toml'}")
     return report_failures(result.failures)

@@ -37,6 +37,11 @@ def positions(run: Run) -> list[Position]:
     return [Position(whose[key], *describe(run, run.ledgers[key])) for key in whose if key in run.ledgers]
 
 
+def at_market(ledger: Ledger) -> pd.DataFrame:
+    """The open orders that will fill on the next bar, whatever its prices."""
+    return ledger.pending[ledger.pending["kind"].isin(["Market", "Margin call"])]
+
+
 def share_count(shares: float) -> str:
     """Whole if it is whole, and otherwise to four digits."""
     return number(shares, ".0f") if float(shares).is_integer() else amount(shares)
@@ -107,8 +112,8 @@ def vintage(run: Run) -> str:
 
 def _one(run: Run, ledger: Ledger) -> tuple[str, str, str]:
     weight, shares, name = ledger.weights.iat[-1, 0], ledger.holdings.iloc[0], legible(run.market.tickers[0])
-    orders = [_order(order) for order in ledger.pending.head(MOST_NAMED).itertuples()]
-    text = f"{_when(run)} it would {_listed(orders, len(ledger.pending)) if orders else 'place no order'}."
+    orders = [_order(size, aim) for size, aim in at_market(ledger)[["size", "weight"]].to_numpy()]
+    text = _next(run, ledger, orders)
     if not shares:
         return "In cash", text, f"The account {_account(ledger)}"
     detail = f"The position is {share_count(abs(shares))} shares. The account {_account(ledger)}"
@@ -116,7 +121,7 @@ def _one(run: Run, ledger: Ledger) -> tuple[str, str, str]:
 
 
 def _many(run: Run, ledger: Ledger) -> tuple[str, str, str]:
-    weights, pending = ledger.weights.iloc[-1], ledger.pending
+    weights, pending = ledger.weights.iloc[-1], at_market(ledger)
     weights = weights[weights != 0].sort_values(key=abs, ascending=False, kind="stable")
     sides = (weights[weights > 0], weights[weights < 0])
     held = [f"{_side(some.sum())} in {counted(len(some), 'ticker')}" for some in sides if len(some)]
@@ -133,7 +138,7 @@ def _many(run: Run, ledger: Ledger) -> tuple[str, str, str]:
         if largest
         else ""
     )
-    text = f"{_when(run)} it would {', and '.join(orders) or 'place no order'}."
+    text = _next(run, ledger, orders)
     return ", ".join(held) or "In cash", text, f"{detail}The account {_account(ledger)}"
 
 
@@ -143,22 +148,32 @@ def _side(weight: float) -> str:
     )
 
 
-def _order(order: NamedTuple) -> str:
-    size, kind, limit, weight = (getattr(order, name) for name in ("size", "kind", "limit", "weight"))
+def _order(size: float, weight: float = math.nan) -> str:
     text = f"{'buy' if size > 0 else 'sell'} {share_count(abs(size))} shares"
-    if kind != "Market":
-        return f"{text} on a {kind} order" + f" at {price(limit)}" * math.isfinite(limit)
     return text if math.isnan(weight) else f"{text}, to be {_side(weight) if weight else 'in cash'}"
+
+
+def _next(run: Run, ledger: Ledger, orders: list[str]) -> str:
+    """The `orders` at the market, and then those that wait, as a stop does."""
+    when = "At the next open" if _has_opens(run) else "At the next close"
+    when = "At this close" if run.settings.fill == "close" else when
+    waiting = ledger.pending.drop(at_market(ledger).index)
+    named = [
+        f"to {_order(size)} of {legible(ticker)} ({kind}{f' at {price(limit)}' * math.isfinite(limit)})"
+        for ticker, size, kind, limit in waiting[["ticker", "size", "kind", "limit"]]
+        .head(MOST_NAMED)
+        .to_numpy()
+    ]
+    text = f"{when} it would {', and '.join(orders) or 'place no order'}."
+    return (
+        f"{text} It has {counted(len(waiting), 'order')} waiting: {_listed(named, len(waiting))}."
+        if named
+        else text
+    )
 
 
 def _account(ledger: Ledger) -> str:
     return f"went from {money(ledger.cash)} to {money(ledger.equity.iloc[-1])}."
-
-
-def _when(run: Run) -> str:
-    if run.settings.fill == "close":
-        return "At this close"
-    return "At the next open" if _has_opens(run) else "At the next close"
 
 
 def _has_opens(run: Run) -> bool:

@@ -21,13 +21,13 @@ from ..evaluation.wording import counted, legible, number, p_value
 from ..trading.costs import COST_SETTINGS
 from . import folder as run_folder
 from .briefing import span
+from .columns import CAGR, FALL, RETURN, SHARPE
 from .csv_text import as_csv
 from .figures import growth_chart
 from .records import encoded
 from .rendering import render
 from .saved import SavedRun, differences
 from .setting_texts import setting_text
-from .tables import CAGR, FALL, RETURN, SHARPE
 from .tabular import Column, Table, tabulate, yes_or_no
 
 SCORES_FILE = "comparison.csv"

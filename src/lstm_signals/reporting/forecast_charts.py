@@ -11,6 +11,7 @@ import pandas as pd
 from ..evaluation.run import Run
 from ..evaluation.scores import Scores
 from ..evaluation.wording import moment
+from .columns import SPAN_LABELS, VOLATILITY_LABELS
 from .figures import (
     BLUE,
     GREY,
@@ -29,7 +30,6 @@ from .figures import (
     thinned,
     values,
 )
-from .tables import SPAN_LABELS, VOLATILITY_LABELS
 
 OPENING_BARS = 80
 REALISED_BARS = 21

@@ -13,7 +13,7 @@ from ..evaluation.scores import Scores
 from ..evaluation.wording import counted, moment, number
 from ..prices import digest, largest_moves
 from ..settings import Settings
-from . import briefing, records, tables
+from . import briefing, columns, records, tables
 from .account_charts import account_charts, equity_chart, own_accounts
 from .figures import Chart
 from .forecast_charts import forecast_charts, training_charts
@@ -64,6 +64,7 @@ def _first_screen(name: str, run: Run, scores: Scores, verdict: Verdict) -> Mapp
         "scores": scores,
         "verdict": verdict,
         "tables": tables,
+        "columns": columns,
         "briefing": briefing,
     }
 

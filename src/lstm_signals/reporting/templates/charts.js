@@ -56,7 +56,7 @@ function fitted(data, layout, [from, to]) {
     const form = { maximumSignificantDigits: 6, notation: axis.tickformat === "~s" ? "compact" : "standard" };
     changes[`${name}.tickmode`] = ticks ? "array" : "auto";
     changes[`${name}.tickvals`] = ticks;
-    changes[`${name}.ticktext`] = ticks && ticks.map((tick) => tick.toLocaleString("en", form));
+    changes[`${name}.ticktext`] = ticks && ticks.map((tick) => tick.toLocaleString("en", form).replace("K", "k"));
   }
   return changes;
 }
