@@ -6,11 +6,10 @@ import time
 import backtrader as bt
 import numpy as np
 import psutil
-from lstm_signals.forecasting.inputs import TrailingInputs
-from lstm_signals.forecasting.layers import Architecture
 from planted import planted_bars
 
 from lstm_signals import BarFeed, LSTMForecast, Settings
+from lstm_signals.forecasting.models.lstm.model import LSTM
 from lstm_signals.forecasting.models.lstm.process import WORKER
 
 
@@ -34,10 +33,9 @@ class Timed(bt.Strategy):
 
 
 def keras_seconds():
-    from lstm_signals.forecasting.keras_files import stock_model
+    from lstm_signals.forecasting.models.lstm.keras_files import stock_model
 
-    settings = Settings()
-    shape = Architecture(settings.layers, settings.window, TrailingInputs(settings, 0).width, 2)
+    shape = LSTM(Settings(), ()).shape
     model, window, times = stock_model(shape), np.zeros((1, shape.window, shape.inputs), "f"), []
     for _ in range(50):
         times.append(time.perf_counter())
@@ -48,9 +46,12 @@ def keras_seconds():
 def main():
     parser = argparse.ArgumentParser(description=__doc__ + " Run it with an empty LSTM_SIGNALS_HOME.")
     parser.add_argument("--bars", type=int, default=50_000)
-    count = parser.parse_args().bars
+    parser.add_argument(
+        "--daily", action="store_true", help="daily bars, which the pretrained networks serve"
+    )
+    options = parser.parse_args()
     cerebro = bt.Cerebro(stdstats=False, exactbars=1)
-    cerebro.adddata(Live(dataname=planted_bars(count=count, freq="5min")[0]))
+    cerebro.adddata(Live(dataname=planted_bars(count=options.bars, freq="B" if options.daily else "5min")[0]))
     cerebro.addstrategy(Timed)
     (strategy,) = cerebro.run()
 

@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from lstm_signals.forecasting.layers import Architecture
 from planted import planted_bars
 
 from lstm_signals import Settings
-from lstm_signals.forecasting import networks, training
-from lstm_signals.forecasting.history import Past
+from lstm_signals.forecasting.models.base import Past, TrainingRows
+from lstm_signals.forecasting.models.lstm import process, training
+from lstm_signals.forecasting.models.lstm.layers import Architecture
 from lstm_signals.forecasting.table import forecast
 from lstm_signals.settings import PRESETS
 
@@ -33,14 +33,15 @@ def best_seconds(work, repeats=3):
 
 def preset_seconds(name, windows):
     """One epoch of ours, and one of Keras."""
-    from lstm_signals.forecasting.keras_files import keras, stock_model
+    from lstm_signals.forecasting.models.lstm.keras_files import keras, stock_model
 
     settings = Settings(preset=name, epochs=1, validation_fraction=0, patience=None)
     shape = Architecture(settings.layers, settings.window, 1, 1)
     series = np.random.default_rng(0).random((windows + settings.window, 1), np.float32)
-    past, rng = Past(series, series[1:, 0]), np.random.default_rng(0)
-    state = networks.first_state(shape, 1, 0)
-    ours = best_seconds(lambda: training.refit(settings, shape, state, [past], windows, rng, None))
+    rows, rng = TrainingRows(series, series[1:, 0]), np.random.default_rng(0)
+    past = Past(series=[rows], features=("close",), window=settings.window, new_bars=windows, rng=rng)
+    state = process.first_state(shape.first_weights(rng)[None])
+    ours = best_seconds(lambda: training.refit(settings, shape, state, past))
 
     model = stock_model(shape)
     model.compile(keras.optimizers.Adam(settings.learning_rate), "mse")
@@ -65,7 +66,7 @@ def presets(options):
 
 def torch(options):
     """The refits of a 4,000-bar walk-forward, batch sampling and the trips to the worker included."""
-    refit, train, spent, steps = training.refit, networks.train, [], []
+    refit, train, spent, steps = training.refit, process.train, [], []
 
     def timed(*arguments):
         start = time.perf_counter()
@@ -73,12 +74,12 @@ def torch(options):
         spent.append(time.perf_counter() - start)
         return state
 
-    def counted(shape, state, batches, *arguments, **keywords):
+    def counted(shape, objective, state, batches, *arguments, **keywords):
         steps.append(batches["windows"].shape[1])
         work.update(inputs=shape.inputs, window=shape.window, scored=batches["labels"].shape[2])
-        return train(shape, state, batches, *arguments, **keywords)
+        return train(shape, objective, state, batches, *arguments, **keywords)
 
-    training.refit, networks.train, settings, runs = timed, counted, Settings(cache=False), []
+    training.refit, process.train, settings, runs = timed, counted, Settings(cache=False), []
     work = {"networks": settings.networks, "batch": settings.batch_size, "units": int(settings.layers[0][5:])}
     for _ in range(4):
         spent.clear(), steps.clear()
