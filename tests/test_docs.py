@@ -35,7 +35,8 @@ def test_the_table_of_settings_is_current():
 @every_page
 def test_examples_run(page, tmp_path, monkeypatch, home):
     """A command that needs Yahoo or the reader's own files has only its flags checked."""
-    shutil.copytree(ROOT / "strategies", tmp_path / "strategies")
+    for examples in ("strategies", "models"):
+        shutil.copytree(ROOT / examples, tmp_path / examples)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(sys.modules, "example", script := types.ModuleType("example"))
     for language, code in re.findall(

@@ -132,7 +132,8 @@ def test_on_noise_the_return_and_the_volatility_lose_trust_and_come_to_no_harm()
     found, actual = forecast(bars, Settings(refit=500)), np.log(bars.close).diff().shift(-1)
     ours, plain = ((actual - one.expected_return).pow(2).mean() for one in (found.lines, found.no_network))
     assert ours < 1.003 * plain
-    departure = np.log(found.lines.volatility / found.no_network.volatility).dropna().abs()
+    alone = walk_forward(bars, refit=500, pretrained=None)
+    departure = np.log(found.lines.volatility / alone.volatility).dropna().abs()
     assert departure[-500:].mean() < 0.3 * departure[:100].mean()
 
 

@@ -140,7 +140,7 @@ def check(case, folder, forecaster=None):
     assert_same(seen, expected)
 
 
-SEEDS = {"lstm": range(50), "scikit-learn": range(50, 62), "keras": range(68, 72)}
+SEEDS = {"lstm": range(50), "scikit-learn": range(50, 62), "keras": range(68, 72), "class": range(62, 68)}
 
 
 @pytest.mark.parametrize(

@@ -68,7 +68,9 @@ class External(Model):
         if not any(np.isfinite(series.labels[self.window - 1 :]).any() for series in past.series):
             return state  # a price that has never moved teaches nothing
         with self._errors():
-            return (self._forecaster.fit(state and state[0], past),)
+            # A copy, so that nothing that one run keeps on the object can reach the earlier bars of the next.
+            forecaster, own = state or (copy.deepcopy(self._forecaster), None)
+            return forecaster, forecaster.fit(own, past)
 
     def predict(self, state: Any, windows: np.ndarray) -> np.ndarray:
         outputs = np.zeros((len(windows), 1, 2))
@@ -76,7 +78,7 @@ class External(Model):
         size = len(windows) if getattr(self._forecaster, "batched", False) else 1
         for start in range(0, len(windows) if state else 0, size):
             with self._errors():
-                answer = np.asarray(self._forecaster.predict(state[0], windows[start : start + size]), float)
+                answer = np.asarray(state[0].predict(state[1], windows[start : start + size]), float)
             if answer.shape not in ((size,), (size, 1), (size, 2)) or not np.isfinite(answer).all():
                 raise UserCodeError(
                     f"The forecaster gave an array of shape {answer.shape} for {size} windows. It must give "
@@ -178,9 +180,7 @@ def _adapt(own: Any, settings: Settings) -> Forecaster:
     if not _fits(own):
         return _Keras(own, settings)
     own = own() if isinstance(own, type) else own
-    is_estimator = hasattr(own, "get_params")
-    # A copy, so that nothing learnt in one run can reach the earlier bars of the next.
-    return _ScikitLearn(own) if is_estimator else copy.deepcopy(own)
+    return _ScikitLearn(own) if hasattr(own, "get_params") else own
 
 
 def _fits(own: Any) -> bool:

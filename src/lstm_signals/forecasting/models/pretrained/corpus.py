@@ -20,7 +20,7 @@ from ....settings import Settings
 from ....workers import Workers
 from ...features import Encoder, Observer
 from ...moves import MoveReader
-from .tasks import FIRST_BAR, RETURNS, labels
+from .tasks import FIRST_BAR, RETURNS, outcomes_of
 from .vintages import Design, years_of
 
 Value = TypeVar("Value")
@@ -28,8 +28,13 @@ Progress = Callable[[int, int], None]
 SLICE = 16
 """Bars in a training slice."""
 FEWEST_TO_RANK = 10
+SPREAD = 0.85
+"""The usual standard deviation of standardised returns about their mean."""
 RANK_SHARE = 0.75
 """Ranks are the less noisy label, but say nothing of how large the rare moves are."""
+MARKET_SHARE = 0.35
+"""Of each time's mean return that stays in the labels. With none, what a network says on a day when all
+series fall together is left to chance; with all, it learns the market's noise."""
 _BLANKED = {0: [0, 1, 2, 4], 1: [4]}
 """One series in sixteen is shown as closes alone, and one without volume, so such files are no surprise."""
 
@@ -46,8 +51,8 @@ class Listing(NamedTuple):
 class Corpus(NamedTuple):
     """Series after series. A row that is `chosen` follows the `SLICE` - 1 bars that it needs.
 
-    For returns, `outcomes` have each time's mean over the series taken out, or the networks would learn the
-    market's noise. `labels` are mostly the normal scores of their ranks.
+    For returns, `outcomes` have each time's mean over the series taken out, and `labels` are mostly the
+    normal scores of their ranks.
     """
 
     times: np.ndarray
@@ -165,7 +170,7 @@ def _encode(
         values[:, _BLANKED.get(zlib.crc32(name.encode(errors="replace")) % 16, [])] = np.nan
         observed = Observer(design.interval, 1)(times, values)
         features = Encoder(design.features, 1)(observed).astype(np.float16, order="C")
-        outcomes = np.where(chosen[:, None], labels(years_of(times), moves, observed.baseline), np.nan)
+        outcomes = np.where(chosen[:, None], outcomes_of(years_of(times), moves, observed.baseline), np.nan)
         kept = np.convolve(chosen, np.ones(SLICE))[SLICE - 1 :] > 0
         return times[kept], chosen[kept], features[kept], outcomes[kept]
 
@@ -175,14 +180,14 @@ def _encode(
 def _across_series(times: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     from scipy.special import ndtri  # slow to import
 
-    mixed, groups = outcomes.copy(), pd.factorize(times)[0]
+    labels, groups = outcomes.copy(), pd.factorize(times)[0]
     for task in range(len(RETURNS)):
         at_time = pd.Series(outcomes[:, task], dtype=float).groupby(groups)
-        count = at_time.transform("count").to_numpy()
-        enough, scores = (
+        count, market = (at_time.transform(name).to_numpy() for name in ("count", "mean"))
+        scores, excess = SPREAD * ndtri((at_time.rank().to_numpy() - 0.5) / count), outcomes[:, task] - market
+        mixed, enough = (
+            RANK_SHARE * scores + (1 - RANK_SHARE) * excess + MARKET_SHARE * market,
             count >= FEWEST_TO_RANK,
-            ndtri((at_time.rank() - 0.5) / count) * 0.85,
-        )  # their usual spread
-        outcomes[:, task] -= np.where(enough, at_time.transform("mean"), 0)
-        mixed[:, task] = outcomes[:, task] + np.where(enough, RANK_SHARE * (scores - outcomes[:, task]), 0)
-    return outcomes, mixed
+        )
+        outcomes[enough, task], labels[enough, task] = excess[enough], mixed[enough]
+    return outcomes, labels

@@ -35,7 +35,7 @@ FIRST_BAR = 62
 """The bars before this one only warm the features up."""
 
 
-def labels(years: np.ndarray, moves: Moves, baseline: Baseline) -> np.ndarray:
+def outcomes_of(years: np.ndarray, moves: Moves, baseline: Baseline) -> np.ndarray:
     """A row per bar and a column per task.
 
     One that would be realised in a later year is NaN, so a vintage may learn from every row before its year.

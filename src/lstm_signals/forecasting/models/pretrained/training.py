@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from .... import intervals
 from ..lstm import process
-from ..lstm.layers import Objective
+from ..lstm.layers import Architecture, Objective
 from .corpus import SLICE, Corpus
 from .tasks import RETURNS, VARIANCES
 from .vintages import Design, Vintages, years_of
@@ -24,11 +25,23 @@ RECORD_YEARS = 3
 RECORD_PRECISION = 20
 """Of the prior belief that a slope is zero. It matters only to a small corpus."""
 
-_WEIGHTS = [tuple(task.weight for task in tasks) for tasks in (RETURNS, VARIANCES)]
-# Returns are nearly all noise, so their networks are shrunk harder. Each kind does better without the other.
+
+class _Kind(NamedTuple):
+    objective: Objective
+    weight_decay: float
+    unread: tuple[str, ...] = ()  # features
+
+
+# Each kind does better without the other's task. Returns are nearly all noise, so their networks are shrunk
+# harder, and are not told the time of year, by which they would memorise the market's moves.
+_RETURNS, _VARIANCES = (tuple(task.weight for task in tasks) for tasks in (RETURNS, VARIANCES))
 _KINDS = (
-    (Objective(_WEIGHTS[0], (0,) * len(VARIANCES), clipped=True), 0.5),
-    (Objective((0,) * len(RETURNS), _WEIGHTS[1], clipped=True), 0.1),
+    _Kind(
+        Objective(_RETURNS, (0,) * len(VARIANCES), clipped=True),
+        0.5,
+        ("quarter_sine", "quarter_cosine", "year_end"),
+    ),
+    _Kind(Objective((0,) * len(RETURNS), _VARIANCES, clipped=True), 0.1),
 )
 
 
@@ -39,18 +52,21 @@ def train(
     shape, rng = design.shape._replace(window=SLICE), np.random.default_rng([design.seed, year])
     passes = math.ceil(MOST_PASSES * len(rows) / (BATCH * (SLICE - BURN_IN)))
     steps = min(passes, FIRST_STEPS if earlier is None else STEPS)
-    if earlier is None:
-        earlier = np.stack([shape.first_weights(rng) for _ in range(NETWORKS * len(_KINDS))])
-        earlier[:, -sum(shape.sizes[-2:]) :] = 0  # so that they begin by agreeing with the baseline
     ages = (corpus.times[rows].max() - corpus.times[rows]) / (365.25 * intervals.DAY)
     chances, trained = np.exp(-ages / MEMORY_YEARS).cumsum(), []
-    for (objective, decay), weights in zip(_KINDS, np.split(earlier, len(_KINDS)), strict=True):
+    for number, (objective, decay, unread) in enumerate(_KINDS):
+        read = ~np.isin(design.features, unread)
+        weights = (
+            _first_weights(shape, read, rng) if earlier is None else np.split(earlier, len(_KINDS))[number]
+        )
         state = process.first_state(weights)
         for done in range(0, steps, STEPS_PER_CALL):
             draws = np.sort(rng.random((len(weights), min(STEPS_PER_CALL, steps - done), 1, BATCH)))
             slices = rows[chances.searchsorted(draws * chances[-1])] + np.arange(1 - SLICE, 1)[:, None]
+            inputs = corpus.features[slices.ravel()]
+            inputs[:, ~read] = 0  # so their weights stay at zero
             batches = {
-                "inputs": corpus.features[slices.ravel()],
+                "inputs": inputs,
                 "windows": np.arange(slices.size, dtype=np.int32).reshape(slices.shape),
                 "labels": corpus.labels[slices[:, :, BURN_IN:]],
             }
@@ -58,6 +74,14 @@ def train(
             state, _ = process.train(shape, objective, state, batches, rng, **rates)
         trained.append(process.averaged_weights(state))
     return np.concatenate(trained)
+
+
+def _first_weights(shape: Architecture, read: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    weights = np.stack([shape.first_weights(rng) for _ in range(NETWORKS)])
+    (_, (first_kernel, _)), *_, (_, output_layer) = shape.unflatten(weights)
+    for array in (*(first_kernel[:, row] for row in np.flatnonzero(~read)), *output_layer):
+        array[:] = 0  # the outputs begin by agreeing with the baseline
+    return weights
 
 
 def evidence(corpus: Corpus, vintages: Vintages, year: int) -> np.ndarray:
