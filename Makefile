@@ -15,7 +15,7 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Installs a wheel and a git URL into empty environments, on each of PYTHONS, and runs the demo there.
+# On each of PYTHONS, installs beside the lowest and the highest versions of the libraries, and runs the demo.
 PYTHONS ?= python3.11 python3.12 python3.13
 install-check: .venv/installed
 	$(BIN)/python tests/install_check.py $(PYTHONS)

@@ -1,23 +1,44 @@
-"""`make install-check`: on each Python named, install into an empty environment and run the demo there."""
+"""`make install-check`: on each Python named, install into empty environments and run the demo there.
+
+A wheel goes beside the lowest versions that we support, which are Colab's, and a git URL beside the highest.
+"""
 
 import subprocess
 import sys
 import tempfile
+import tomllib
+import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+SHARED_WITH_THE_HOST = (
+    "numpy",
+    "pandas",
+    "plotly",
+    "pyarrow",
+    "rich",
+    "scikit-learn",
+    "tenacity",
+    "tensorflow",
+)
 
 
-def check(python, source):
+def lowest():
+    bounds = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = [bound.split(",")[0].replace(">=", "==") for bound in bounds]
+    return [f"{pin}.*" for pin in pins if pin.split("==")[0] in SHARED_WITH_THE_HOST]
+
+
+def check(python, requirements, label):
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([python, "-m", "venv", "venv"], cwd=folder, check=True)
         own = Path(folder, "venv", "Scripts" if sys.platform == "win32" else "bin", "python")
-        subprocess.run([own, "-m", "pip", "install", "--quiet", source], cwd=folder, check=True)
+        subprocess.run([own, "-m", "pip", "install", "--quiet", *requirements], cwd=folder, check=True)
         demo = [own, "-m", "lstm_signals.backtest", "--demo", "--no-cache"]
         subprocess.run(demo, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         for page in ("report.html", "tearsheet.html"):
             assert Path(folder, "reports", "NASDAQ", page).stat().st_size > 100_000
-    print(f"{python}, from {source}: the demo wrote its pages", flush=True)
+    print(f"{python}, with the {label} versions: the demo wrote its pages", flush=True)
 
 
 if __name__ == "__main__":
@@ -25,6 +46,11 @@ if __name__ == "__main__":
         subprocess.run(
             [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "-w", wheels, ROOT], check=True
         )
+        (wheel,) = Path(wheels).glob("*.whl")
+        vintages = {path.name for path in ROOT.glob("src/**/pretrained/daily/*")}
+        assert len(vintages) > 20 and vintages <= {
+            Path(name).name for name in zipfile.ZipFile(wheel).namelist()
+        }
         for python in sys.argv[1:]:
-            for source in (*Path(wheels).glob("*.whl"), f"git+{ROOT.as_uri()}"):
-                check(python, source)
+            check(python, [wheel, *lowest()], "lowest")
+            check(python, [f"git+{ROOT.as_uri()}"], "highest")

@@ -3,12 +3,13 @@ import pandas as pd
 import pytest
 
 from lstm_signals import Settings, run_backtest, walk_forward
-from lstm_signals.forecasting import history
+from lstm_signals.forecasting import engine, history
 from lstm_signals.forecasting.engine import WalkForward
 from lstm_signals.forecasting.features import Recent
 from lstm_signals.forecasting.history import Bars
-from lstm_signals.forecasting.table import to_arrays
+from lstm_signals.forecasting.table import forecast_pool, to_arrays
 from lstm_signals.trading import rule
+from lstm_signals.workers import open_workers
 from tests.forecasters import OWN
 from tests.series import predictable_bars, random_bars, scrambled_after
 
@@ -91,11 +92,11 @@ def test_how_bars_are_handed_over_makes_no_difference(choice):
     settings, model = Settings(cache=False, **CHOICES[choice] | {"forecaster": ()}), OWN.get(choice)
     times, values = to_arrays(BARS, settings)
     edges = np.unique(np.random.default_rng(0).integers(1, len(BARS), 90))
-    engine, pieces = (
+    stream, pieces = (
         WalkForward(settings, [""], model),
         zip(np.split(times, edges), np.split(values, edges), strict=True),
     )
-    lines = np.concatenate([engine.extend({"": Bars(*piece)})[""].lines for piece in pieces])
+    lines = np.concatenate([stream.extend({"": Bars(*piece)})[""].lines for piece in pieces])
     np.testing.assert_array_equal(lines, walk_forward(BARS, settings, forecaster=model))
 
 
@@ -104,3 +105,14 @@ def test_the_interval_is_read_from_the_first_bars_alone():
     pd.testing.assert_frame_equal(
         walk_forward(pd.concat([daily, hourly]))[:200], walk_forward(daily), check_freq=False
     )
+
+
+def test_a_pool_that_is_prepared_on_workers_and_combined_in_parts_gives_the_same_bits(monkeypatch):
+    pool = {"A": BARS, "B": random_bars(300, 1, start="2015-03-02")}
+    whole = forecast_pool(pool, settings := Settings(refit=200))
+    monkeypatch.setattr(engine, "FEWEST_TO_SHARE", 0)
+    monkeypatch.setattr(engine, "MOST_COMBINED", 101)
+    monkeypatch.setattr(engine, "MOST_WINDOWS", 37)
+    with open_workers(Settings(workers=2), 2) as workers:
+        for name, found in forecast_pool(pool, settings, workers=workers).items():
+            pd.testing.assert_frame_equal(found.lines, whole[name].lines, check_exact=True)

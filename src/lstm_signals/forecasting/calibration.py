@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from .online import Delay, Smoother, side_by_side
+from .online import Delay, side_by_side
 
 TAIL = 0.05
 FIRST_WIDTH = 1.6
+UP_RATE_PRIOR, UP_RATE_MEMORY = 200, 2500
+"""The share of rises starts at a half, as if from so many outcomes, and is a mean over at most so many."""
 SLOPE = 1.7
 """Log odds of a rise per standard deviation of expected return, as for a slightly fat-tailed normal."""
 
@@ -19,7 +21,7 @@ class Calibration:
         self._horizon, self._forecasts = horizon, Delay(horizon, 2)
         self._below = self._above = FIRST_WIDTH
         self._seen = 0
-        self._up_rate = Smoother([2500 * horizon], start=0.5, weight=200 * horizon)
+        self._up_rate, self._weight = 0.5, UP_RATE_PRIOR * horizon
 
     def __call__(
         self, expected: np.ndarray, drift: np.ndarray, volatility: np.ndarray, realised: np.ndarray
@@ -29,16 +31,20 @@ class Calibration:
         `realised` is the return that ends at each bar. The other arguments are NaN until forecasts begin.
         """
         expected_then, volatility_then = self._forecasts(side_by_side(expected, volatility)).T
-        widths = []
-        for error in ((realised - expected_then) / volatility_then).tolist():
+        errors, rows = (realised - expected_then) / volatility_then, []
+        below, above, rate, memory = self._below, self._above, self._up_rate, UP_RATE_MEMORY * self._horizon
+        for error, outcome in zip(errors.tolist(), realised.tolist(), strict=True):
             if error == error:
                 self._seen += 1
                 step = max(0.03, 4 / (self._seen + 30)) / self._horizon**0.5
-                self._below = max(0.1, self._below + step * ((error < -self._below) - TAIL))
-                self._above = max(0.1, self._above + step * ((error > self._above) - TAIL))
-            widths.append((self._below, self._above))
-        below, above = np.array(widths).T * volatility
+                below = max(0.1, below + step * ((error < -below) - TAIL))
+                above = max(0.1, above + step * ((error > above) - TAIL))
+            if outcome == outcome:
+                self._weight += self._weight < memory
+                rate += ((outcome > 0) - rate) / self._weight
+            rows.append((below, above, rate))
+        self._below, self._above, self._up_rate = below, above, rate
 
-        rate = self._up_rate(np.where(np.isnan(realised), np.nan, realised > 0)[:, None])[:, 0]
-        odds = rate / (1 - rate) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))
-        return expected - below, expected + above, odds / (1 + odds)
+        widths_below, widths_above, rates = np.array(rows).T
+        odds = rates / (1 - rates) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))
+        return expected - widths_below * volatility, expected + widths_above * volatility, odds / (1 + odds)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -12,28 +12,27 @@ import numpy as np
 
 from .. import intervals
 from ..settings import ForecastSettings, Settings
+from ..workers import Workers, succeeded
 from . import models
 from .cache import digest
-from .calibration import Calibration
 from .combining import Combiner, Signals, untempered
-from .features import Observer
 from .forecasts import LINES
 from .history import Bars, History
-from .models.base import Model
 from .models.external import Choice
 from .models.lstm.model import LSTM
-from .models.pretrained.serving import Pretrained
-from .models.pretrained.vintages import Vintages, vintages_for
+from .models.pretrained.vintages import vintages_for
 from .online import side_by_side
-from .outcomes import Outcomes, spans
 from .panel import PanelIndex, rows_by_series
 from .refits import Refits
 from .schedule import Schedule, resolve
+from .series import Prepared, Series, joined
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all, first with nothing done."""
-MOST_BARS, MOST_WINDOWS = 2048, 20_000
-"""Features are computed for this many bars at once, and a model gets this many windows, to bound memory."""
+MOST_WINDOWS, MOST_COMBINED = 20_000, 200_000
+"""Windows that a model is handed at once, and rows that are combined at once. They bound the memory."""
+FEWEST_TO_SHARE = 50_000
+"""Bars. Fewer are prepared here sooner than workers could start."""
 
 
 def forecast_key(settings: Settings) -> str:
@@ -51,33 +50,6 @@ class Rows(NamedTuple):
     lines: np.ndarray  # in the order of LINES
     no_network: np.ndarray  # drift and volatility
     outputs: np.ndarray  # the model's [bar, view, member, output]: as it is, then with each input withheld
-
-
-class _Prepared(NamedTuple):
-    """What follows from one series' own bars, before the model is asked."""
-
-    close: np.ndarray
-    drift: np.ndarray
-    volatility: np.ndarray
-    realised: np.ndarray
-    outcomes: np.ndarray
-    means: np.ndarray  # this and the rest are the pretrained networks' Signals
-    trust: np.ndarray
-    log_variance: np.ndarray
-
-
-class _Series:
-    def __init__(self, model: Model, inputs: tuple[str, ...], vintages: Vintages | None) -> None:
-        interval, horizon = str(model.settings.interval), model.settings.horizon
-        self._observe, self._outcomes = Observer(interval, horizon, inputs), Outcomes(horizon)
-        self._pretrained = Pretrained(vintages, horizon)
-        self.history, self.calibrate = History(model, inputs), Calibration(horizon)
-
-    def extend(self, times: np.ndarray, values: np.ndarray) -> _Prepared:
-        new = self._observe(times, values)
-        self.history.extend(new)
-        outcomes, (drift, volatility, realised, *_) = self._outcomes(new), new.baseline
-        return _Prepared(new.close, drift, volatility, realised, outcomes, *self._pretrained(new, outcomes))
 
 
 class WalkForward:
@@ -107,13 +79,19 @@ class WalkForward:
             bars
         )
 
-    def extend(self, bars: Mapping[str, Bars], progress: Progress | None = None) -> dict[str, Rows]:
+    def extend(
+        self, bars: Mapping[str, Bars], progress: Progress | None = None, workers: Workers | None = None
+    ) -> dict[str, Rows]:
         """Take in the next bars of some of the series, and forecast from each."""
         width = next(iter(bars.values())).values.shape[1]
         new = [bars.get(name) or Bars(np.empty(0, np.int64), np.empty((0, width))) for name in self.names]
         if not self.histories:
             new = self._begin(new)
-        rows = self._forecast(new, progress) if self.histories else [_blank(len(one.times)) for one in new]
+        rows = (
+            self._forecast(new, progress, workers)
+            if self.histories
+            else [_blank(len(one.times)) for one in new]
+        )
         return {
             name: Rows(*(column[len(column) - len(bars[name].times) :] for column in some))
             for name, some in zip(self.names, rows, strict=True)
@@ -136,7 +114,7 @@ class WalkForward:
             inputs = tuple(f"input_{number + 1}" for number in range(count))
         self.model = model = models.choose(settings, inputs, self._forecaster)
         self.vintages = vintages_for(settings) if model.joined_by_vintages else None
-        self._series = [_Series(model, inputs, self.vintages) for _ in new]
+        self._series = [Series(model, inputs, self.vintages) for _ in new]
         self.histories = [series.history for series in self._series]
         self.refits, self._schedule = Refits(model, self.histories), Schedule(settings, sample)
         self.combiner = Combiner(len(new), settings.horizon, model.members)
@@ -146,96 +124,74 @@ class WalkForward:
         self._withheld *= self._withhold
         return new
 
-    def _forecast(self, new: list[Bars], progress: Progress | None) -> list[Rows]:
+    def _forecast(self, new: list[Bars], progress: Progress | None, workers: Workers | None) -> list[Rows]:
         settings, model = self.settings, self.model
         assert settings.interval and settings.warm_up
         # Feeds stamp a daily bar with midnight or with the session's end; only its date matters.
         unit = 1 if intervals.is_intraday(settings.interval) else intervals.DAY
-        counts = [len(bars.times) for bars in new]
-        places = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
-        present = [number for number, count in enumerate(counts) if count]
-        times = np.concatenate([bars.times for bars in new]) // unit * unit
-        rows = np.concatenate([len(self.histories[n].times) + np.arange(counts[n]) for n in present])
-        parts = [
-            self._series[n].extend(times[places[n]][start:][:MOST_BARS], new[n].values[start:][:MOST_BARS])
-            for n in present
-            for start in range(0, counts[n], MOST_BARS)
-        ]
-        known = _Prepared(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
-        del parts
+        new = [Bars(times // unit * unit, values) for times, values in new]
+        counts, times = [len(bars.times) for bars in new], np.concatenate([bars.times for bars in new])
+        series = np.arange(len(new)).repeat(counts)
+        rows = np.concatenate(
+            [len(h.times) + np.arange(n) for h, n in zip(self.histories, counts, strict=True)]
+        )
+        known = self._prepare(new, workers if len(times) >= FEWEST_TO_SHARE and new[1:] else None)
 
-        result = _blank(len(times), (1 + len(self._withheld), model.members, model.outputs))
-        means, trust = np.full((2, *known.outcomes.shape), np.nan)
-        log_variance = np.full(len(times), np.nan)
-        (due,) = ((rows >= settings.warm_up - 1) & (times >= self._schedule.start)).nonzero()
+        is_due = (rows >= settings.warm_up - 1) & (times >= self._schedule.start)
+        known.means[~is_due] = known.trust[~is_due] = known.log_variance[~is_due] = np.nan
+        (due,) = is_due.nonzero()
+        outputs = np.full((len(times), 1 + len(self._withheld), model.members, model.outputs), np.nan)
         if len(due):
             due = due[times[due].argsort(kind="stable")]
-            series = np.arange(len(new)).repeat(counts)[due]
-            index = PanelIndex.of(times[due], series, len(new))
-            outputs = result.outputs[due] = self._predict(index, times[due], series, rows[due], progress)
-            members = model.standardised(
-                outputs[:, 0], known.close[due], known.drift[due], known.volatility[due]
-            )
-            given = Signals(known.means[due], known.trust[due], known.log_variance[due])
-            means[due], trust[due], log_variance[due] = (
-                self.combiner(index, members, given, known.outcomes[due])
-                if settings.temper
-                else untempered(members, given, settings.horizon)
-            )
+            due_times = times[due]
+            with self.refits.session():
+                for own in self._walk(due_times, progress):
+                    outputs[due[own]] = self._views(series[due[own]], rows[due[own]])
+            starts = sorted({*due_times.searchsorted(due_times[::MOST_COMBINED]).tolist()})
+            for some in map(due.__getitem__, map(slice, starts, [*starts[1:], None])):
+                signals = self._combine(
+                    PanelIndex.of(times[some], series[some], len(new)), known.at(some), outputs[some, 0]
+                )
+                known.means[some], known.trust[some], known.log_variance[some] = signals
 
-        drift, scale, shares = known.drift, known.volatility, spans(settings.horizon) / settings.horizon
-        expected, from_open, held = (
-            drift[:, None] * shares + scale[:, None] * np.sqrt(shares) * trust * means
-        ).T
-        raw, volatility = drift + scale * means[:, 0], scale * np.exp(log_variance / 2)
-        lower, upper, prob_up = np.empty((3, len(times)))
-        for number in present:
-            own = places[number]
-            lower[own], upper[own], prob_up[own] = self._series[number].calibrate(
-                expected[own], drift[own], volatility[own], known.realised[own]
-            )
-        forecast, lower, upper = known.close * np.exp([expected, lower, upper])
-        result.lines.T[:] = (
-            forecast,
-            expected,
-            raw,
-            trust[:, 0],
-            volatility,
-            lower,
-            upper,
-            prob_up,
-            from_open,
-            held,
-        )
-        result.no_network[:] = side_by_side(drift, scale)
-        return [Rows(*(column[own] for column in result)) for own in places]
+        found = []
+        for one, ends in zip(self._series, pairwise(accumulate(counts, initial=0)), strict=True):
+            bars = known.at(own := slice(*ends))
+            no_network = side_by_side(bars.drift, bars.volatility)
+            found.append(Rows(one.lines(bars), no_network, outputs[own]) if len(no_network) else _blank(0))
+        return found
 
-    def _predict(
-        self,
-        index: PanelIndex,
-        times: np.ndarray,
-        series: np.ndarray,
-        rows: np.ndarray,
-        progress: Progress | None,
-    ) -> np.ndarray:
-        """Walk through time: refit at each boundary, then forecast the bars up to the next."""
-        refits, epochs = self._schedule.refits(times[index.firsts]), self.settings.epochs or 1
+    def _prepare(self, new: list[Bars], workers: Workers | None) -> Prepared:
+        tasks = {n: partial(self._series[n].extend, bars) for n, bars in enumerate(new) if len(bars.times)}
+        done = dict(workers.run(tasks)) if workers else {number: task() for number, task in tasks.items()}
+        parts = []
+        for number in tasks:
+            self._series[number], prepared = succeeded(done.pop(number))
+            self.histories[number] = self._series[number].history
+            parts.append(prepared)
+        return joined(parts)
+
+    def _walk(self, times: np.ndarray, progress: Progress | None) -> Iterator[slice]:
+        """Through ascending `times`: refit at each boundary, then yield the rows up to the next."""
+        distinct = times[np.concatenate([[True], times[1:] != times[:-1]])]
+        refits, epochs = self._schedule.refits(distinct), self.settings.epochs or 1
         edges = [0, *(int(times.searchsorted(time)) for time, _ in refits), len(times)]
-        outputs = []
 
         def report(fits: int, epoch: int = 0) -> None:
             if progress:
                 progress(fits * epochs + epoch, len(refits) * epochs)
 
-        with self.refits.session():
-            for number, (first, last) in enumerate(pairwise(edges)):
-                if number:
-                    self.refits.add(*refits[number - 1], functools.partial(report, number - 1))
-                for start in range(first, last, MOST_WINDOWS):
-                    own = slice(start, min(start + MOST_WINDOWS, last))
-                    outputs.append(self._views(series[own], rows[own]))
-                report(number)
-        return np.concatenate(outputs)
+        for number, (first, last) in enumerate(pairwise(edges)):
+            if number:
+                self.refits.add(*refits[number - 1], partial(report, number - 1))
+            yield from (slice(row, min(row + MOST_WINDOWS, last)) for row in range(first, last, MOST_WINDOWS))
+            report(number)
+
+    def _combine(self, index: PanelIndex, bars: Prepared, outputs: np.ndarray) -> Signals:
+        members = self.model.standardised(outputs, bars.close, bars.drift, bars.volatility)
+        if self.settings.temper:
+            return self.combiner(index, members, bars.signals, bars.outcomes)
+        return untempered(members, bars.signals, self.settings.horizon)
 
     def _views(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
         model, state = self.model, self.refits.state
@@ -247,5 +203,5 @@ class WalkForward:
         return np.stack([model.predict(state, view) for view in (windows, *withheld)], axis=1)
 
 
-def _blank(count: int, outputs: tuple[int, ...] = ()) -> Rows:
-    return Rows(*(np.full((count, *shape), np.nan) for shape in ((len(LINES),), (2,), outputs)))
+def _blank(count: int) -> Rows:
+    return Rows(*(np.full((count, *shape), np.nan) for shape in ((len(LINES),), (2,), ())))

@@ -14,6 +14,7 @@ from .. import intervals
 from ..errors import InputError
 from ..prices import as_bars
 from ..settings import Settings, SettingsLike, as_settings, scopes
+from ..workers import Workers
 from .engine import Progress, WalkForward
 from .features import SETS, Encoder, Observer, Unscaled, names_of
 from .forecasts import Forecasts
@@ -85,13 +86,14 @@ def forecast_pool(
     settings: Settings,
     progress: Progress | None = None,
     forecaster: Choice = None,
+    workers: Workers | None = None,
 ) -> dict[str, Forecasts]:
     """Train one model over all the series, walking forward by calendar date."""
     engine = WalkForward(settings_in_force(pool, settings), list(pool), forecaster, withhold=True)
     saves = settings.save_model if forecaster is None else None
     if saves:
         saving.prepare(Path(saves))
-    rows = engine.extend({name: to_arrays(bars, settings) for name, bars in pool.items()}, progress)
+    rows = engine.extend({name: to_arrays(bars, settings) for name, bars in pool.items()}, progress, workers)
     if not engine.refits:
         last = max(bars.index[-1] for bars in pool.values())
         if settings.model:

@@ -32,9 +32,6 @@ class Networks:
                 self._layers.append((layer, _for_one_tanh(matrix) if layer.kind == "lstm" else matrix))
         self._batch = max(32, CELLS // (len(weights) * max(layer.units for layer, _ in self._layers)) // 4)
 
-    def __deepcopy__(self, memo: object) -> Networks:
-        return self
-
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         """Outputs [batch, network, output] for `windows` [batch, window, inputs], or one such per network."""
         steps = (windows[None] if windows.ndim == 3 else windows).transpose(2, 0, 3, 1)

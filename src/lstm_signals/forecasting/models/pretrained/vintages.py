@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -23,7 +24,7 @@ from ..lstm.layers import Architecture
 from .tasks import RETURNS, TASKS
 
 MANIFEST = "vintages.json"
-BUNDLED_FOLDER = Path(__file__).with_name("daily")
+BUNDLED_FOLDER = Path(__file__).resolve().with_name("daily")
 
 
 class _Part(BaseModel):
@@ -73,6 +74,10 @@ class Vintages:
     def __deepcopy__(self, memo: object) -> Vintages:
         return self
 
+    def __reduce__(self) -> tuple[Callable[[str], Vintages], tuple[str]]:
+        """A worker reads the folder for itself, once."""
+        return _named, (BUNDLED if self.folder == BUNDLED_FOLDER else str(self.folder),)
+
     @classmethod
     def read(cls, folder: Path) -> Vintages:
         try:
@@ -118,11 +123,10 @@ def vintages_for(settings: Settings) -> Vintages | None:
     """Those that the settings name. The bundled ones serve daily bars alone."""
     if settings.pretrained is None:
         return None
-    bundled = settings.pretrained == BUNDLED
-    vintages = Vintages.read(BUNDLED_FOLDER if bundled else Path(settings.pretrained))
+    vintages = _named(settings.pretrained)
     if settings.interval in (None, interval := vintages.design.interval):
         return vintages
-    if not bundled:
+    if settings.pretrained != BUNDLED:
         raise InputError(
             f"--pretrained {settings.pretrained} is for bars of {interval}, not {settings.interval}."
         )
@@ -131,6 +135,10 @@ def vintages_for(settings: Settings) -> Vintages | None:
 
 def years_of(times: np.ndarray) -> np.ndarray:
     return times.astype("datetime64[s]").astype("datetime64[Y]").astype(int) + 1970
+
+
+def _named(name: str) -> Vintages:
+    return Vintages.read(BUNDLED_FOLDER if name == BUNDLED else Path(name))
 
 
 @functools.lru_cache(4)
