@@ -11,10 +11,10 @@ import pandas as pd
 import rivals
 from planted import planted_bars
 
-from lstm_signals import Settings, load_prices
+from lstm_signals import Settings, load_prices, walk_forward
 from lstm_signals.forecasting.table import forecast
-from lstm_signals.trading.rule import baseline_weights, rule_weights
-from lstm_signals.trading.simulation import trade_weights
+from lstm_signals.trading.rule import rule_weights
+from lstm_signals.trading.simulation import run_account, trade_weights
 
 HALVES = {"all": slice(None), "choosing": slice(0, None, 2), "confirming": slice(1, None, 2)}
 SIGNAL_TARGETS = {"linear": 0.9, "nonlinear": 0.75, "extra input": 0.85, "reversal": 0.5, "product": 0.75}
@@ -44,9 +44,12 @@ def brier_gap(rows):
     return ((rows.prob_up - (rows.actual > 0)) ** 2 - (rows.up_rate - (rows.actual > 0)) ** 2).mean()
 
 
-def traded(bars, weights, opens):
-    """Sharpe ratio and drawdown in Backtrader, after default costs."""
-    ledger = trade_weights({"": bars}, {"": weights}, opens, Settings())
+def account(bars, key="lstm", **settings):
+    return run_account({"": bars}, {"": forecast(bars, Settings(**settings))}, False, key=key)
+
+
+def traded(bars, ledger):
+    """Sharpe ratio, drawdown and rejected orders, after default costs."""
     a_year = len(bars) / ((bars.index[-1] - bars.index[0]).days / 365.25)
     sharpe = ledger.returns.mean() / (ledger.returns.std() or 1) * np.sqrt(a_year)
     return sharpe, 1 - (ledger.equity / ledger.equity.cummax()).min(), sum(ledger.rejections.values())
@@ -100,10 +103,8 @@ def volatility(series):
 def trading(series):
     results = {}
     for name, bars in series.items():
-        lines = forecast(bars, Settings()).lines
-        weights = {"lstm": rule_weights(lines.expected_return, lines.volatility, Settings())}
-        for key, some in (weights | baseline_weights(bars.close, Settings())).items():
-            results[name, key] = traded(bars, some, lines.forecast.first_valid_index())
+        for key in ("lstm", "sma_cross", "ema_cross", "buy_and_hold"):
+            results[name, key] = traded(bars, account(bars, key))
     sharpe, drawdown, rejected = (column.unstack() for _, column in pd.DataFrame(results).T.items())
     ours, sma, ema = sharpe[["lstm", "sma_cross", "ema_cross"]].median()
     show(
@@ -153,11 +154,13 @@ def planted(seeds):
             bars, means = planted_bars(signal, seed=seed)
             rows = outcomes(bars, inputs=list(bars.columns[5:])).assign(true=means)
             last, opens = rows[-1500:], rows.index[-1500]
-            gains, sharpes = [], []
-            for column in ("expected_return", "true"):
-                gains.append((last.actual**2 - (last.actual - last[column]) ** 2).mean())
-                weights = rule_weights(rows[column], rows.volatility, Settings())
-                sharpes.append(traded(bars[:-1], weights, opens)[0])
+            gains = [
+                (last.actual**2 - (last.actual - last[c]) ** 2).mean() for c in ("expected_return", "true")
+            ]
+            ours = account(bars[:-1], inputs=list(bars.columns[5:]), test_start=last.index[1].date())
+            weights = rule_weights(rows.true, rows.volatility, Settings())
+            true = trade_weights({"": bars[:-1]}, {"": weights}, opens, Settings())
+            sharpes = [traded(bars, ledger)[0] for ledger in (ours, true)]
             scores.append((gains[0] / gains[1], *sharpes, brier_gap(last)))
         share, ours, true, brier = np.mean(scores, axis=0)
         show(f"Planted {signal}: share of the true gain", f"{share:.1%}", f"{target:.0%}", share >= target)
@@ -165,12 +168,32 @@ def planted(seeds):
         show(f"Planted {signal}: Brier less the up-rate's", f"{brier:+.4f}", "below 0", brier < 0)
 
 
+def boosting(seeds):
+    model, shares = f"{Path(__file__).parents[1]}/models/boosting.py:boosting", []
+    for seed in seeds:
+        bars, means = planted_bars("product", seed=seed)
+        actual = np.log(bars.close).diff().shift(-1)[-1501:-1]
+        found, true = (
+            (actual**2 - (actual - one) ** 2).mean()
+            for one in (walk_forward(bars, forecaster=model).expected_return, means)
+        )
+        shares.append(found / true)
+    show(
+        "Planted product, gradient boosting: share of the true gain",
+        f"{np.mean(shares):.1%}",
+        "60%",
+        np.mean(shares) >= 0.6,
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folder with universe/ and intraday/")
     parser.add_argument("--half", choices=HALVES, default="all")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(100, 110), help="of the planted series")
-    parser.add_argument("--only", nargs="+", default=["daily", "volatility", "trading", "short", "planted"])
+    parser.add_argument(
+        "--only", nargs="+", default=["daily", "volatility", "trading", "short", "planted", "boosting"]
+    )
     options = parser.parse_args()
     files = sorted(options.data.glob("universe/*.csv"))[HALVES[options.half]]
     series = {file.stem: load_prices(csv=file) for file in files}
@@ -181,6 +204,7 @@ def main():
         "trading": lambda: trading(series),
         "short": lambda: short(series, intraday),
         "planted": lambda: planted(options.seeds),
+        "boosting": lambda: boosting(options.seeds),
     }
     for name in options.only:
         parts[name]()

@@ -3,9 +3,18 @@
 lstm-signals backtest --demo --forecaster models/boosting.py:boosting
 """
 
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 
-# Returns are mostly noise, so the trees are small, the leaves large and the bins few.
-boosting = HistGradientBoostingRegressor(
-    max_iter=60, learning_rate=0.08, max_leaf_nodes=8, min_samples_leaf=60, max_bins=8, early_stopping=False
+# A tree splits on one feature at a time, so it misses two that matter only together. It is shown each pair.
+pairs = PolynomialFeatures(interaction_only=True, include_bias=False)
+
+boosting = make_pipeline(
+    make_column_transformer((pairs, make_column_selector("^return_")), remainder="passthrough"),
+    # Returns are mostly noise, so the trees are few and shallow, and their leaves large.
+    HistGradientBoostingRegressor(
+        max_iter=40, max_depth=2, min_samples_leaf=60, max_bins=16, early_stopping=False
+    ),
 )
