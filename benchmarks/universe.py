@@ -18,13 +18,16 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import rivals
-from lstm_signals.universe.accounts import Signals, rank_signals, trade_account
 from planted import SIGNALS, planted_bars
+from portfolio import ledgers
 
 from lstm_signals import Settings
 from lstm_signals.evaluation.performance import performance
 from lstm_signals.evaluation.ranking import outcomes, rank_correlations
-from lstm_signals.forecasting.table import forecast_pool, settings_in_force
+from lstm_signals.evaluation.run import Run
+from lstm_signals.evaluation.scores import Scores
+from lstm_signals.forecasting.table import forecast_pool
+from lstm_signals.trading.accounts import open_market
 from lstm_signals.universe.pool import load_pool
 
 
@@ -34,15 +37,15 @@ def planted(options):
         seeds = range(options.seed, options.seed + options.series)
         made = {f"S{seed}": planted_bars(signal, options.bars, seed, options.share) for seed in seeds}
         pool = {name: bars for name, (bars, _) in made.items()}
-        signals, settings = pooled_signals(pool)
-        truth = pd.DataFrame({name: mean for name, (_, mean) in made.items()}).loc[signals.opens(settings) :]
+        forecasts, ranking = pooled(pool)
+        truth = pd.DataFrame({name: mean for name, (_, mean) in made.items()}).loc[ranking.daily.index]
         best = rank_correlations(truth, outcomes(pool, 1)[0]).mean()
-        ours = rank_signals(pool, signals, settings).scores.loc["lstm"]
+        ours = ranking.scores.loc["lstm"]
         found = (
             f", {ours.rank_correlation / best:.0%} of the true model's {best:.4f}" if signal != "none" else ""
         )
         print(f"\n{signal}: rank correlation {ours.rank_correlation:.4f} (t = {ours.t:.1f}){found}")
-        print_accounts(pool, signals, settings)
+        print_accounts(pool, forecasts)
 
 
 def real(options):
@@ -50,20 +53,22 @@ def real(options):
     pool, failures = load_pool(None, Settings(csv=options.folder))
     assert not failures, failures
     pool = {name: bars for name, bars in pool.items() if name not in options.without}
-    signals, settings = pooled_signals(pool)
+    forecasts, ranking = pooled(pool)
 
     def lead(bars, volatility):
-        ours = volatility[bars.index].to_numpy() ** 2
+        ours = volatility.to_numpy() ** 2
         return rivals.qlike(bars, ours) - rivals.qlike(bars, rivals.har(bars))
 
-    for model, volatility in (("lstm", signals.volatility), ("no_network", signals.plain_volatility)):
-        leads = pd.Series({name: lead(bars, volatility[name]) for name, bars in pool.items()})
+    for model, table in (("lstm", "lines"), ("no_network", "no_network")):
+        leads = pd.Series(
+            {n: lead(pool[n], getattr(one, table)["volatility"]) for n, one in forecasts.items()}
+        )
         print(
             f"{model}: QLIKE below HAR's on {(leads < 0).sum()} of {len(leads)}; "
             f"median {leads.median():+.4f}, worst {leads.max():+.4f} ({leads.idxmax()})"
         )
-    print(rank_signals(pool, signals, settings).scores.round(4).to_string())
-    print_accounts(pool, signals, settings)
+    print(ranking.scores.round(4).to_string())
+    print_accounts(pool, forecasts)
 
 
 def cores(options):
@@ -79,19 +84,14 @@ def size(options):
     print(f"Ten times the series take {many[0] / few[0]:.2f} times as long, in {many[1] / 1e9:.2f} GB.")
 
 
-def pooled_signals(pool):
-    settings = settings_in_force(pool, Settings(pooled=True))
-    return Signals.of(forecast_pool(pool, settings)), settings
+def pooled(pool):
+    models = {"lstm": forecast_pool(pool, Settings(pooled=True))}
+    run = Run(market=open_market(pool, models, True), models=models, ledgers={}, labels={})
+    return models["lstm"], Scores(run).ranking
 
 
-def print_accounts(pool, signals, settings):
-    ledgers = {
-        "long": trade_account("lstm", pool, signals, settings),
-        "long-short": trade_account("lstm", pool, signals, settings.replace(allow_short=True)),
-        "no network": trade_account("no_network", pool, signals, settings),
-        "equal weight": trade_account("buy_and_hold", pool, signals, settings),
-    }
-    table = pd.DataFrame({name: performance(one, settings.cash, 252) for name, one in ledgers.items()}).T
+def print_accounts(pool, forecasts):
+    table = pd.DataFrame({name: performance(one, 252) for name, one in ledgers(pool, forecasts)}).T
     print(table[["cagr", "sharpe", "max_drawdown", "turnover", "rejected_orders"]].round(3).to_string())
 
 

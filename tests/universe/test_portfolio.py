@@ -14,7 +14,7 @@ from lstm_signals.trading.market import Market
 from lstm_signals.trading.simulation import run_account
 from lstm_signals.trading.sizing import Band
 from tests.evaluation.runs import given_forecasts
-from tests.series import random_bars
+from tests.series import predictable_bars, random_bars, scrambled_after
 
 FREE = Settings(commission_bps=0, slippage_bps=0, interval="1d")
 
@@ -65,6 +65,46 @@ def test_the_top_tickers_are_sized_by_inverse_volatility():
     )
     both = top_weights(expected, volatility, Settings(top=2, allow_short=True))
     assert both.iloc[0].tolist() == pytest.approx([0.375, 0, 0.125, -0.25, -0.25])
+
+
+def default_weights(strength):
+    """Of six tickers, whose forecasts know this much of the return from the next open to the one after."""
+    pool, rng = (
+        {name: random_bars(700, seed) for seed, name in enumerate("ABCDEF")},
+        np.random.default_rng(50),
+    )
+    ahead = pd.DataFrame({name: np.log(bars.open).diff().shift(-2).fillna(0) for name, bars in pool.items()})
+    expected = 0.1 * (strength * ahead + rng.normal(0, 0.015, ahead.shape)) + [0.004, 0, 0, 0, 0, 0]
+    return top_weights(expected, 0 * ahead + [0.004, *[0.015] * 5], Settings(), pool)
+
+
+def test_by_default_a_ranking_with_no_record_holds_equal_weights():
+    assert (default_weights(0) - 1 / 6).abs().mean(axis=None) < 0.005
+
+
+def test_by_default_a_proven_ranking_holds_five_of_six_with_none_above_its_cap():
+    weights = default_weights(0.7).iloc[300:]
+    assert set((weights > 0).sum(axis=1)) == {5}
+    assert weights.max(axis=None) == pytest.approx(1.5 / 5) and weights.sum(axis=1).max() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("allow_short", [False, True])
+def test_the_default_portfolio_ignores_the_future(allow_short):
+    def orders(pool):
+        settings = Settings(interval="1d", allow_short=allow_short, most_traded=5)
+        forecasts = {
+            n: given_forecasts(-np.log(b.close).diff() / 2, 0 * b.close + 0.015, settings)
+            for n, b in pool.items()
+        }
+        return run_account(pool, forecasts, True).orders.query("date <= '2016-02-29'")
+
+    pool = {name: predictable_bars(400, seed) for seed, name in enumerate("ABCDEF")}
+    whole = orders(pool)
+    assert len(whole) > 100
+    cut = pool["A"].index.get_loc("2016-02-29")
+    pd.testing.assert_frame_equal(
+        whole, orders({n: scrambled_after(b, cut, ord(n)) for n, b in pool.items()})
+    )
 
 
 def test_a_place_changes_hands_only_for_a_lead_that_pays_for_the_swap():

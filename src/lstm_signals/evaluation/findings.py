@@ -168,7 +168,10 @@ def credit_finding(run: Run, scores: Scores) -> Finding:
         return Finding("good", f"The LSTM improved {subject} by more than luck.", evidence, "credit")
     if change > NEARLY_SAME_TRADES and ours[f"{lead}_high"] < 0:
         return Finding("bad", f"The LSTM made {subject} worse.", evidence, "credit")
-    answer = "The LSTM earns no credit for that result: the same rule did about as well without it."
+    gap, how = ours["sharpe_vs_no_network"], "about as well without it"
+    if abs(gap) > 0.05:
+        how = f"{'worse' if gap > 0 else 'better'} without it, though luck could explain the gap"
+    answer = f"The LSTM earns no credit for that result: the same rule did {how}."
     return Finding("plain", answer, evidence, "credit")
 
 

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..trading.liquidity import WINDOW
 from .significance import FEWEST_OUTCOMES, LEVEL, clark_west, correlation, timing
 
+OFTEN = 0.1
+"""With a spread on more than this share of the bars, the rest probably have one that went unseen."""
 TOO_GOOD = 0.5
 """A correlation with returns that forecasts of traded prices reach only by seeing them."""
 
@@ -29,7 +32,8 @@ class Skill:
     gap_p_value, fill_p_value, fill_correlation
         The same for the two parts of the return: up to the next open, where an order fills, and from it.
     spread_p_value
-        The same for what the departures forecast beyond the spread between bid and ask, where one is evident.
+        If a spread between bid and ask is often evident: the same for what the departures forecast beyond
+        it, from the fill and after paying it. Otherwise `timing_p_value`.
     """
 
     outcomes: float
@@ -78,11 +82,12 @@ def measure_skill(
         drift,
         np.log(later / close),
         np.log(later / fill),
-        0 * close if spreads is None else spreads,
+        0 * close if spreads is None else _with_hindsight(spreads),
     ]
     model, nested, actual, from_fill, half = pd.concat(columns, axis=1, sort=False).dropna().to_numpy().T
     signal = model - nested
     beyond = np.sign(signal) * np.maximum(np.abs(signal) - half, 0)
+    reached = from_fill if (half > 0).mean() > OFTEN else actual - nested
     return Skill(
         outcomes=len(actual) / horizon,
         rmse_vs_naive=rmse_ratio(actual, model),
@@ -93,7 +98,7 @@ def measure_skill(
         gap_p_value=timing(actual - from_fill, signal),
         fill_p_value=timing(from_fill, signal, horizon),
         fill_correlation=correlation(from_fill, model),
-        spread_p_value=timing(actual - nested - np.sign(beyond) * half, beyond, horizon),
+        spread_p_value=timing(reached - np.sign(beyond) * half, beyond, horizon),
     )
 
 
@@ -104,6 +109,11 @@ def skill_by_year(close: pd.Series, expected: pd.Series, horizon: int = 1) -> pd
         pair = actual[made.index].to_numpy(), made.to_numpy()
         rows[year] = {"n": len(made), "rmse_vs_naive": rmse_ratio(*pair), "correlation": correlation(*pair)}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("year")
+
+
+def _with_hindsight(spreads: pd.Series) -> pd.Series:
+    """A spread was there in the bars that made it evident, and the verdict need not wait as an order must."""
+    return spreads.where(spreads > 0).bfill(limit=WINDOW).fillna(0)
 
 
 def rmse_ratio(actual: np.ndarray, model: np.ndarray) -> float:

@@ -36,7 +36,7 @@ class TradingSettings(Group):
     allow_short: bool = False
     """Sell short when the expected return is low enough. A sale is never larger than the equity."""
     holding_bars: float = Field(60, ge=1)
-    """Likely holding period. The usual expected return over it is set against the cost of a trade."""
+    """Likely holding period of one ticker. The usual return over it is set against the cost of a trade."""
     target_volatility: float | None = Field(None, gt=0)
     """Volatility per bar at which the position is full. Default: the series' own typical forecast."""
     rebalance_band: float = Field(0.15, ge=0, le=1)

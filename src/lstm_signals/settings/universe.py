@@ -29,6 +29,6 @@ class UniverseSettings(Group):
 
 
 PORTFOLIO_ONLY = frozenset({"top", "most_traded", "portfolio_band"})
-TIMING_ONLY = frozenset({"target_volatility", "rebalance_band", "fill"})
+TIMING_ONLY = frozenset({"target_volatility", "rebalance_band", "holding_bars", "fill"})
 """The settings of the ranking rule, which holds many tickers, and of the timing rule, which holds one."""
 MANY_ONLY = PORTFOLIO_ONLY | {"ticker_reports", "ticker_tearsheets", "scheduler"}

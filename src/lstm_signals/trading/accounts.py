@@ -29,7 +29,7 @@ class Signal(NamedTuple):
     """One ticker's forecasts, as the rules weigh them: log returns from the price at which an order fills."""
 
     expected: pd.Series
-    holding: pd.Series
+    holding: pd.Series | None
     volatility: pd.Series
 
 
@@ -41,9 +41,7 @@ class Account(NamedTuple):
 
 def signal_lines(settings: Settings) -> tuple[str, str, str]:
     """The indicator's lines that make a `Signal`."""
-    if settings.fill == "close":
-        return "expected_return", "expected_return", "volatility"
-    return "open_return", "holding_return", "volatility"
+    return "expected_return" if settings.fill == "close" else "open_return", "holding_return", "volatility"
 
 
 def rule_band(settings: Settings, portfolio: bool) -> Band:
@@ -79,9 +77,9 @@ def accounts(market: Market, models: Models, outside: pd.DataFrame | None = None
         return (baseline_weights(bars["close"], settings)[key] for bars in market.pool.values())
 
     def given(closes: pd.Series) -> Iterable[Signal]:
-        (bars,), volatility = market.pool.values(), ours[0].no_network["volatility"]
-        returns = np.log(closes / bars["close"]).where(volatility.notna())
-        return [Signal(returns, returns, volatility)]
+        (bars,), plain = market.pool.values(), ours[0].no_network
+        returns = np.log(closes / bars["close"]).where(plain["volatility"].notna())
+        return [Signal(returns, None, plain["volatility"])]
 
     usual = {
         "lstm": ruled("LSTM", model("lstm")),
@@ -126,11 +124,8 @@ def _timed(market: Market, signals: list[Signal]) -> np.ndarray:
 
 def _ranked(market: Market, signals: list[Signal]) -> np.ndarray:
     rule = PortfolioRule(market.settings, market.costs, len(signals))
-    holding, volatility = (
-        market.panel(s.holding for s in signals),
-        market.panel(s.volatility for s in signals),
-    )
-    return np.array(list(map(rule.step, market.members, holding, volatility, market.quotes, market.spreads)))
+    forecasts = map(market.panel, zip(*signals, strict=True))
+    return np.array(list(map(rule.step, market.members, *forecasts, market.quotes, market.spreads)))
 
 
 def _equal_shares(market: Market, own_weights: Iterable[pd.Series]) -> np.ndarray:

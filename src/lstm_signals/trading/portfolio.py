@@ -13,7 +13,7 @@ from .liquidity import Liquidity
 from .market import Membership
 from .strategy import WEIGHED_COSTS, WeightStrategy, build_indicators
 
-_RULE_SETTINGS = ("top", "most_traded", "allow_short", "holding_bars", "portfolio_band")
+_RULE_SETTINGS = ("top", "most_traded", "allow_short", "portfolio_band")
 
 
 class LSTMPortfolio(WeightStrategy):
@@ -32,10 +32,10 @@ class LSTMPortfolio(WeightStrategy):
         self._rule = PortfolioRule(self.settings, costs, len(feeds))
         self._membership = Membership(self.settings, len(feeds))
         self._liquidity = [Liquidity(data) for data in self.datas]
-        self._names = signal_lines(self.settings)[1:]
+        self._names = signal_lines(self.settings)
 
     def next(self) -> None:
-        due, rows = self.arrivals(), np.full((len(self.datas), 5), np.nan)
+        due, rows = self.arrivals(), np.full((len(self.datas), 6), np.nan)
         for place in due:
             data, liquidity = self.datas[place], self._liquidity[place]
             liquidity.update()

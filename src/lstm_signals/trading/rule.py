@@ -7,6 +7,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from ..forecasting.forecasts import HOLDING_BARS
 from ..settings import Settings
 from .costs import Costs
 
@@ -27,6 +28,7 @@ class PositionRule:
 
     def __init__(self, settings: Settings) -> None:
         self._horizon, self._holding = settings.horizon, settings.holding_bars
+        self._span = max(HOLDING_BARS, settings.horizon)
         self._target, self._band = settings.target_volatility, settings.rebalance_band
         self._directions = (0, 1, -1) if settings.allow_short else (0, 1)
         self._seen = self._direction = 0
@@ -35,7 +37,7 @@ class PositionRule:
     def step(self, expected: float, holding: float, volatility: float, cost: float) -> float:
         """The weight to hold after this bar. A bar with no forecast changes nothing.
 
-        `expected` and `holding` are log returns from the fill: to the forecast close, and over the next few
+        `expected` and `holding` are log returns from the fill: to the forecast close, and over `HOLDING_BARS`
         bars. `cost` is that of one side, as a share of the value traded.
         """
         if math.isnan(expected):
@@ -44,7 +46,9 @@ class PositionRule:
         gain = expected + volatility**2 / 2  # money is made in simple returns, not in logs
         volatility /= math.sqrt(self._horizon)
         self._seen += 1
-        self._usual_return += (gain / self._horizon - self._usual_return) / min(self._seen, self._holding)
+        self._usual_return += (holding / self._span + volatility**2 / 2 - self._usual_return) / min(
+            self._seen, self._holding
+        )
         self._usual_volatility += (volatility - self._usual_volatility) / min(self._seen, TYPICAL_BARS)
         bars = max(1, (RESIZE_COSTS * cost / self._usual_volatility) ** 2)
         self._risk += (volatility - self._risk) / min(self._seen, bars)
@@ -67,12 +71,16 @@ def rule_weights(
     holding: pd.Series | None = None,
     cost: np.ndarray | None = None,
 ) -> pd.Series:
-    """The weight that `LSTMStrategy` decides on at each close. By default no spread is evident."""
+    """The weight that `LSTMStrategy` decides on at each close.
+
+    By default, the bars beyond the horizon are expected to bring the mean forecast, and no spread is evident.
+    """
+    if holding is None:
+        holding = expected + expected.expanding().mean() * max(0, HOLDING_BARS / settings.horizon - 1)
     if cost is None:
         cost = np.full(len(expected), Costs.of(settings).per_side(math.inf, 0, settings.cash))
-    columns = (expected, expected if holding is None else holding, volatility, cost)
-    weights = map(PositionRule(settings).step, *(column.tolist() for column in columns))
-    return pd.Series(list(weights), expected.index, float)
+    columns = (column.tolist() for column in (expected, holding, volatility, cost))
+    return pd.Series(list(map(PositionRule(settings).step, *columns)), expected.index, float)
 
 
 def sign_weights(signal: pd.Series, settings: Settings) -> pd.Series:

@@ -36,7 +36,7 @@ def search_space(settings: Settings, portfolio: bool) -> dict[str, BaseDistribut
         "steps": IntDistribution(1, 12, log=True),
         "learning_rate": FloatDistribution(0.001, 0.03, log=True),
         "weight_decay": FloatDistribution(0.1, 10, log=True),
-        "holding_bars": FloatDistribution(5, 250, log=True),
+        **({} if portfolio else {"holding_bars": FloatDistribution(5, 250, log=True)}),
         "portfolio_band" if portfolio else "rebalance_band": FloatDistribution(0.05, 0.5),
     }
     fixed = {name for name in space if getattr(settings, name) != Settings.model_fields[name].default}

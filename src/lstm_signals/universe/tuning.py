@@ -150,7 +150,7 @@ def tune(
             "searched": partial(_trade, earlier, given.replace(**winner), many),
             "tuned": partial(_trade, pool, tested.replace(**winner), many),
             "defaults": partial(_trade, pool, tested, many),
-            held: partial(_trade, pool, tested, many, held),
+            held: partial(_trade, pool, tested.replace(**winner), many, held),
         }
         outcomes = {name: succeeded(outcome) for name, outcome in workers.run(finals)}
 
