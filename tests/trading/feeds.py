@@ -53,8 +53,8 @@ def watch(add, make=lambda s: LSTMForecast(s.data), chain=None, **mode):
     return pd.DataFrame(seen.values(), list(seen), [*LINES, *["chained"] * bool(chain)])
 
 
-def assert_same(seen, table):
+def assert_same(seen, table, rtol=1e-9, atol=1e-12):
     """`next` ran on exactly the bars that have a forecast, and saw the table's values."""
     table = table.reset_index(drop=True).dropna()
     assert len(table) and list(seen.index) == list(table.index)
-    np.testing.assert_allclose(seen, table, rtol=1e-9, atol=1e-12)
+    np.testing.assert_allclose(seen, table, rtol=rtol, atol=atol)

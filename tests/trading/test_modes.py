@@ -137,7 +137,8 @@ def check(case, folder, forecaster=None):
     if case["further"]:  # Backtrader then also counts the other feed's bars before it calls `next`
         seen = seen.dropna()
         expected.iloc[: seen.index[0]] = np.nan
-    assert_same(seen, expected)
+    # Keras rounds by the size of the batch. A millionth of a price is also a millionth in a log return.
+    assert_same(seen, expected, **({"rtol": 1e-6, "atol": 1e-6} if forecaster is OWN["keras"] else {}))
 
 
 SEEDS = {"lstm": range(50), "scikit-learn": range(50, 62), "keras": range(68, 72), "class": range(62, 68)}
