@@ -4,6 +4,7 @@ from pandas.testing import assert_frame_equal
 
 from lstm_signals import InputError, Settings
 from lstm_signals.prices import largest_moves, load_prices
+from tests.prices.comparing import assert_same_bars
 from tests.series import random_bars
 
 PRICES = ["open", "high", "low", "close"]
@@ -20,7 +21,7 @@ def as_traded(ratio):
 
 
 def assert_true(bars):
-    assert_frame_equal(bars, TRUE, check_freq=False, rtol=1e-12)
+    assert_same_bars(bars, TRUE, rtol=1e-12)
 
 
 @pytest.mark.parametrize("ratio", [2, 1.5, 0.1])
@@ -95,7 +96,7 @@ def paying(share):
 
 
 def assert_long(bars):
-    assert_frame_equal(bars, LONG, check_freq=False, rtol=1e-12)
+    assert_same_bars(bars, LONG, rtol=1e-12)
 
 
 def test_dividends_are_added_where_the_prices_fall_by_them(load):
@@ -103,7 +104,7 @@ def test_dividends_are_added_where_the_prices_fall_by_them(load):
         assert_long(bars)
         assert bars.attrs["repairs"] == ["Adjusted for 8 dividends."]
     assert_long(load_prices(LONG.assign(dividend=paying(0.02)["dividend"])))
-    assert load_prices(paying(0.02), adjust="splits")["close"].equals(paying(0.02)["close"])
+    assert load_prices(paying(0.02), adjust="splits")["close"].tolist() == paying(0.02)["close"].tolist()
 
 
 def test_dividends_too_small_to_show_go_by_the_layout_or_are_asked_about():

@@ -5,10 +5,10 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 from lstm_signals import InputError, Settings
 from lstm_signals.prices import read_dated_table
+from tests.prices.comparing import assert_same_bars
 from tests.series import random_bars
 
 HEAD = "Date,Open,High,Low,Close,Volume\n"
@@ -128,7 +128,7 @@ def test_workbooks_and_parquet_keep_their_numbers(load):
         pd.DataFrame({"About": ["Prices"]}).to_excel(writer, sheet_name="Cover")
         bars.to_excel(writer, sheet_name="Bars", startrow=3, startcol=1)
     for content in (book.getvalue(), bars.to_parquet()):
-        assert_frame_equal(load(content), bars, check_freq=False, check_exact=True)
+        assert_same_bars(load(content), bars)
         with pytest.raises(InputError):
             load(content[:-200])
 
@@ -166,9 +166,7 @@ def write_at_random(bars, rng):
 @pytest.mark.parametrize("seed", range(30))
 def test_known_bars_survive_any_mix_of_forms(load, seed):
     bars = (random_bars(25, seed) * 10).round(2)
-    assert_frame_equal(
-        load(write_at_random(bars, random.Random(seed))), bars, check_freq=False, check_exact=True
-    )
+    assert_same_bars(load(write_at_random(bars, random.Random(seed))), bars)
 
 
 @pytest.mark.parametrize("seed", range(50))

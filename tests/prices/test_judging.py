@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 from benchmarks.planted import planted_bars
 from lstm_signals import InputError, Settings
@@ -11,6 +10,7 @@ from lstm_signals.intervals import infer_interval
 from lstm_signals.prices import as_bars, digest, load_prices, to_csv, unadjusted_close
 from lstm_signals.settings.prices import AS_WRITTEN
 from tests import fake_yahoo as fake
+from tests.prices.comparing import assert_same_bars
 from tests.series import predictable_bars, random_bars
 
 PRICES = ["open", "high", "low", "close"]
@@ -47,7 +47,7 @@ def notes(bars):
 
 
 def same(bars, expected):
-    assert_frame_equal(bars, expected, check_freq=False, rtol=1e-12)
+    assert_same_bars(bars, expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(("ratio", "answer"), [(1.5, "3:2"), (0.05, "1:20")])

@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 
 from lstm_signals import InputError, Settings
 from lstm_signals.prices import as_bars, digest, folder_name, load_prices, sources, split_frame, to_csv
+from tests.prices.comparing import assert_same_bars
 from tests.series import random_bars
 
 A, B = random_bars(30, 1), random_bars(30, 2)[5:]
@@ -49,7 +50,7 @@ def test_bars_pass_through_untouched():
     bars = A.copy()
     bars.attrs = {"name": "X", "source": "Y", "repairs": ["Z."], "stale": True}
     result = as_bars(bars, Settings(end="2015-01-30"))
-    assert_frame_equal(result, bars[:20], check_exact=True, check_freq=False)
+    assert_same_bars(result, bars[:20])
     assert {name: result.attrs[name] for name in bars.attrs} == bars.attrs
 
 
@@ -90,7 +91,7 @@ def test_written_bars_load_bit_for_bit(load, freq, interval, count, columns):
     settings = {"interval": interval, "inputs": "Flow", "stock_splits": "none"}
     bars = load_prices(random_bars(200, freq=freq)[columns].assign(Flow=np.linspace(-1, 1, 200)), **settings)
     assert len(bars) == count
-    assert_frame_equal(load(to_csv(bars), **settings), bars, check_exact=True, check_freq=False)
+    assert_same_bars(load(to_csv(bars), **settings), bars)
 
 
 def test_the_digest_follows_dates_and_values_only():
@@ -136,3 +137,33 @@ def test_real_files_load_or_name_their_flag(data):
 def test_a_keyword_that_would_be_ignored_is_refused(keyword):
     with pytest.raises(InputError, match=f"load_prices does not use {next(iter(keyword))}"):
         load_prices(A, **keyword)
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_missing_cell_is_not_read_as_its_name(missing):
+    table = LONG.astype(object)
+    table.loc[3, "Name"] = missing
+    with pytest.raises(InputError, match="row 4: Name '' is empty"):
+        split_frame(table, Settings())
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_bars_in_any_unit_of_time_line_up(unit):
+    bars = A.set_axis(pd.date_range("2020-01-01", periods=len(A), unit=unit, name="date"))
+    closes = pd.DataFrame({"early": load_prices(bars[:20])["close"], "late": load_prices(bars[10:])["close"]})
+    assert list(closes.index) == list(bars.index)
+
+
+@pytest.mark.parametrize("frame", [A, A.assign(open=0.0), A.assign(adj_close=A["close"] / 2), A["close"]])
+def test_loaded_bars_share_nothing_with_their_frame(frame):
+    given = frame.copy()
+    bars = load_prices(given)
+    bars.iloc[:] = 1.0
+    bars["mine"] = 2.0
+    assert given.equals(frame) and not given.attrs
+
+
+def test_dates_beyond_the_reach_of_nanoseconds_give_no_traceback():
+    assert digest(load_prices(A, stock_splits="1015-01-20=2")) == digest(A)
+    with pytest.raises(InputError, match="is not a date"):
+        load_prices(A.set_axis(pd.date_range("1500-01-01", periods=len(A), unit="s", name="date")))

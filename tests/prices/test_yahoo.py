@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 from lstm_signals import DownloadError, InputError, Settings
 from lstm_signals.prices import RateLimitError, digest, load_prices, sources
 from tests import fake_yahoo as fake
+from tests.prices.comparing import assert_same_bars
 from tests.series import random_bars
 
 PRICES = ["open", "high", "low", "close"]
@@ -141,7 +141,7 @@ def test_frames_straight_from_yfinance_load(yahoo):
     history = yfinance.Ticker("ACME").history("max")
     download = yfinance.download("ACME", period="max", session=yahoo, progress=False, threads=False)
     for frame in (history, download, download.reset_index()):
-        assert_frame_equal(load_prices(frame), BARS, check_freq=False)
+        assert_same_bars(load_prices(frame), BARS, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -214,5 +214,5 @@ def test_a_dividend_that_yahoo_lists_but_leaves_out_is_added(yahoo, stored):
     result["events"] = {"dividends": {str(paid["date"]): paid}}
     yahoo.series["ACME"] = json.dumps(body)
     for bars in (load_prices("ACME"), load_prices("ACME", offline=True)):
-        assert_frame_equal(bars, BARS, check_freq=False, rtol=1e-12)
+        assert_same_bars(bars, BARS, rtol=1e-12)
         assert "Adjusted for 1 dividend." in bars.attrs["repairs"]

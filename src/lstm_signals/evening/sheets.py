@@ -41,6 +41,4 @@ def _body(rows: list[list[str]], first: int, width: int, origin: str) -> pd.Data
             raise InputError(
                 f"{origin}, line {number} has more cells than the header. Write 1000, not 1,000."
             )
-    return (
-        pd.DataFrame(list(lines.values()), list(lines), dtype=object).reindex(columns=range(width)).fillna("")
-    )
+    return pd.DataFrame(list(lines.values()), list(lines), dtype=object).reindex(columns=range(width))

@@ -10,7 +10,7 @@ import pandas as pd
 from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
 from . import dividends
-from .bars import PRICES, falls
+from .bars import PRICES, falls, first_on
 from .splits import nearest_ratio, spelled
 from .table import counted
 
@@ -50,7 +50,7 @@ def adjust(frame: pd.DataFrame, settings: PriceSettings, origin: str) -> tuple[p
             shown = bool(_shows(gap[bar], marked[bar]))
         ratios[bar] = marked[bar] if shown and bar else 1
     for day, ratio in named_splits(settings.stock_splits).items():
-        if 0 < (bar := frame.index.searchsorted(pd.Timestamp(day))) < len(frame):
+        if 0 < (bar := first_on(frame.index, day)) < len(frame):
             if abs(np.log(ratio)) >= _SMALL and not _shows(gap[bar], ratio):
                 repairs.append(f"Left out the split given for {day}, which the prices do not show.")
             elif done[bar] == 1:

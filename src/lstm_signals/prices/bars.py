@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from ..settings.prices import PriceSettings
 
 PRICES = ["open", "high", "low", "close"]
 FIELDS = [*PRICES, "volume"]
+YEARS = range(1700, 2200)
 
 
 def is_bars(frame: object) -> bool:
@@ -26,6 +28,8 @@ def is_bars(frame: object) -> bool:
         and (index.name, index.tz) == ("date", None)
         and index.is_monotonic_increasing
         and index.is_unique
+        and index[0].year in YEARS
+        and index[-1].year in YEARS
         and frame["close"].notna().all()
         and not (frame[PRICES].to_numpy() <= 0).any()
         and not (frame["volume"] < 0).any()
@@ -45,6 +49,11 @@ def in_range(dates: pd.DatetimeIndex, settings: PriceSettings, origin: str) -> n
             f"{origin} runs from {days.min()} to {days.max()}, so --start and --end leave no bars."
         )
     return wanted
+
+
+def first_on(dates: pd.DatetimeIndex, day: date) -> int:
+    """The position of the first bar on or after a day, which may be too far off to count in nanoseconds."""
+    return int(dates.to_numpy("datetime64[D]").searchsorted(np.datetime64(day, "D")))
 
 
 def log_prices(bars: pd.DataFrame) -> np.ndarray:

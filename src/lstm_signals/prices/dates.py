@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..settings.prices import PriceSettings
+from .bars import YEARS
 from .table import Table, matches, text
 
 _NUMBER = r"-?\d{5,19}(?:[.,]\d*)?|\d[.,]\d+e\+?\d\d"
@@ -86,7 +87,7 @@ def read_times(table: Table, roles: dict[str, int], settings: PriceSettings) -> 
         times = _from_numbers(table, column, texts)
     else:
         times = _from_text(table, column, texts, settings.date_order)
-    table.refuse(~((times.clock >= "1700") & (times.clock < "2200")), column, NOT_A_DATE)
+    table.refuse(~times.clock.year.isin(YEARS), column, NOT_A_DATE)
     if "time" in roles:
         times = _with_clock(table, roles["time"], times)
     if times.utc is None:

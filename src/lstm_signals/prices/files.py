@@ -23,7 +23,7 @@ from ..errors import InputError
 from ..settings.prices import PriceSettings
 from .columns import GIVE_ENCODING, header_score
 from .header import SEARCHED_ROWS, Header, find_header
-from .table import Table, check_size, printable
+from .table import TEXT, Table, check_size, printable
 from .workbooks import read_sheets
 
 MAX_BYTES = 2 * 10**9
@@ -230,7 +230,7 @@ def _read_body(
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
             ),
-        ).to_pandas()
+        ).to_pandas(types_mapper=lambda _: TEXT)
     except (pa.ArrowException, OverflowError) as error:
         raise InputError(f"Cannot read {origin} as a table: {printable(str(error))}") from None
     records = len(cells) + len(odd)
@@ -248,7 +248,7 @@ def _read_body(
         ragged += cells.index[cells[column].str.strip() != ""].tolist()
     if rows:
         others = pd.DataFrame(
-            [(row + [""] * labelled)[:labelled] for row in rows.values()], list(rows), dtype="str"
+            [(row + [""] * labelled)[:labelled] for row in rows.values()], list(rows), dtype=TEXT
         )
         cells = pd.concat([cells, others]).sort_index()
     return cells.reindex(columns=range(labelled)), ragged

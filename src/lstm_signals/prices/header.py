@@ -10,7 +10,7 @@ import pandas as pd
 from ..settings.prices import PriceSettings
 from .columns import header_score, role_of
 from .dates import looks_dated
-from .table import PADDING
+from .table import PADDING, TEXT
 
 SEARCHED_ROWS = 200
 _VALUE = re.compile(r"[^\w]{0,3}\d[\d\s.,:;/'+-]*")
@@ -29,7 +29,7 @@ class Header:
 def find_header(rows: list[list[str]], settings: PriceSettings) -> Header | None:
     """The row above some values that names the most roles, joined with the header rows beside it."""
     rows = [[cell.strip(PADDING) for cell in row] for row in rows]
-    flat = pd.Series([cell for row in rows for cell in row[:20]], dtype="str")
+    flat = pd.Series([cell for row in rows for cell in row[:20]], dtype=TEXT)
     flags = iter(looks_dated(flat, numbers=False).tolist())
     dated = [sum(next(flags) for _ in row[:20]) > 0 for row in rows]
     valued = [

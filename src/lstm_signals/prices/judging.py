@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
 from . import leaks, prints
 from .adjusting import adjust, scale_record
-from .bars import FIELDS, PRICES
+from .bars import FIELDS, PRICES, first_on
 from .resampling import first_interval, is_unfinished, own_interval, resample
 from .splits import huge_moves, spelled, suspected_splits
 from .table import counted, listing, when
@@ -148,7 +148,7 @@ def _ask_about_splits(
     bars: pd.DataFrame, suspects: dict[int, float], source: Source, settings: PriceSettings
 ) -> None:
     dates, kept = bars.index, source.settled.get("moves", "")
-    named = [dates.searchsorted(pd.Timestamp(day)) for day in named_splits(settings.stock_splits)]
+    named = [first_on(dates, day) for day in named_splits(settings.stock_splits)]
     suspects = {
         bar: ratio for bar, ratio in suspects.items() if bar not in named and str(dates[bar]) not in kept
     }

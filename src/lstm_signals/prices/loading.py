@@ -187,7 +187,9 @@ def _selected(bars: pd.DataFrame, source: Source, settings: PriceSettings) -> pd
     labels = {f"input {name}": own_label(name, map(str, bars.columns)) for name in settings.inputs}
     columns = {name: name for name in FIELDS} | {name: label for name, label in labels.items() if label}
     wanted, attrs = in_range(bars.index, settings, source.name), bars.attrs
-    values = pd.DataFrame({name: bars[label].to_numpy()[wanted] for name, label in columns.items()})
+    # Without a `freq`: pandas 2 miscomputes the union of two indexes that have one, unless in nanoseconds.
+    dates = pd.DatetimeIndex(bars.index.to_numpy()[wanted], name="date")
+    values = pd.DataFrame({name: bars[label].to_numpy()[wanted] for name, label in columns.items()}, dates)
     source = replace(
         source,
         description=attrs.get("source", FRAME),
@@ -198,7 +200,7 @@ def _selected(bars: pd.DataFrame, source: Source, settings: PriceSettings) -> pd
         offsets=attrs.get("utc_offsets", []),
         settled=attrs.get("settled", {}),
     )
-    return _with_other_files(judge(values.set_axis(bars.index[wanted]), source, settings), settings)
+    return _with_other_files(judge(values, source, settings), settings)
 
 
 def _load(layout: Layout, source: Source, settings: PriceSettings) -> pd.DataFrame:

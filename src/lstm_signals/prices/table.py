@@ -13,6 +13,8 @@ import pyarrow.compute as pc
 from ..errors import InputError
 
 MAX_ROWS = 10_000_000
+TEXT = pd.StringDtype("pyarrow")
+"""Unlike `str` in pandas 2, it keeps a missing cell missing, and makes no Python object for each cell."""
 PADDING = " \t\r\n\"'\u00a0\u202f\u200b\u200e\u200f\ufeff"
 
 
@@ -50,7 +52,7 @@ class Table:
 
 def text(cells: pd.Series) -> pa.Array:
     """Cells as trimmed text; a missing one is empty."""
-    array = pa.chunked_array(pa.array(cells.astype("str"), pa.large_string())).combine_chunks()
+    array = pa.chunked_array(pa.array(cells.astype(TEXT), pa.large_string())).combine_chunks()
     return pc.utf8_trim(array.fill_null(""), PADDING)
 
 
