@@ -158,7 +158,9 @@ def planted(seeds):
                 (last.actual**2 - (last.actual - last[c]) ** 2).mean() for c in ("expected_return", "true")
             ]
             ours = account(bars[:-1], inputs=list(bars.columns[5:]), test_start=last.index[1].date())
-            weights = rule_weights(rows.true, rows.volatility, Settings())
+            weights = rule_weights(rows.true, rows.volatility, Settings()).reindex(
+                bars.index[:-1], fill_value=0
+            )
             true = trade_weights({"": bars[:-1]}, {"": weights}, opens, Settings())
             sharpes = [traded(bars, ledger)[0] for ledger in (ours, true)]
             scores.append((gains[0] / gains[1], *sharpes, brier_gap(last)))

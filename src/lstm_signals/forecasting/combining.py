@@ -17,6 +17,8 @@ EVEN_ODDS_T = 2.3
 """The t-statistic of the record at which a signal is held as likely as none."""
 LEAST_SLOPE = 1e-3
 """Keeps trust above zero, so that a blend that is weighted by it is always defined."""
+MOST_OVERLAP = 0.5
+"""The squared correlation of two forecasts beyond which a regression on both is too unsteady to follow."""
 SQUARES_VARIANCE = 4
 """Of squared standardised residuals, which have fat tails."""
 
@@ -36,10 +38,15 @@ class Combiner:
     """Weighs a model's members by their record, and then trusts their blend for what it adds to the
     pretrained networks. The return and the volatility earn trust apart."""
 
-    def __init__(self, series: int, horizon: int, members: int) -> None:
+    def __init__(self, series: int, horizon: int, members: int, joined: bool) -> None:
+        self._joined = joined  # by pretrained networks
         self._mean = _Blend(series, lags(horizon), members)
         self._variance = _Blend(series, [horizon], members, SQUARES_VARIANCE)
-        self._records = *self._mean.records, *self._variance.records
+        self._overlap, self._previous = (
+            _TrackRecord(series, [1] * 6, TRUST_MEMORY),
+            PanelDelay(series, [1] * 6),
+        )
+        self._records = *self._mean.records, *self._variance.records, self._overlap
         self._given, self._forecast = PanelDelay(series, lags(horizon)), PanelDelay(series, [horizon] * 2)
         self._scales = np.sqrt(horizon / spans(horizon))  # a model forecasts nothing beyond its horizon
 
@@ -50,7 +57,8 @@ class Combiner:
         shrunk = given.trust * given.means
         unexplained = outcomes - self._given(index, shrunk)
         means, trust = self._mean(index, members[0], outcomes[:, 0], unexplained, self._scales)
-        total, trust = shrunk + trust * means, np.maximum(trust, given.trust)
+        trust, kept = self._jointly(index, shrunk, means, trust)
+        total, trust = kept * shrunk + trust * means, np.maximum(trust, kept * given.trust)
 
         mean_then, log_variance_then = self._forecast(
             index, np.column_stack([total[:, 0], given.log_variance])
@@ -59,6 +67,21 @@ class Combiner:
         unexplained = squares * np.exp(-log_variance_then) - 1
         log_variance, share = self._variance(index, members[1], squares - 1, unexplained[:, None], 1)
         return Signals(total / trust, trust, given.log_variance + (share * log_variance)[:, 0])
+
+    def _jointly(
+        self, index: PanelIndex, given: np.ndarray, means: np.ndarray, trust: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | float]:
+        """The trust in the model, and the share of `given` to keep, as in a regression on both at once.
+
+        So a model that has learnt what the pretrained networks were saying takes their place.
+        """
+        if not self._joined:
+            return trust, 1.0
+        others = self._previous(index, np.concatenate([means, given], axis=1))
+        product, square, _ = self._overlap(index, np.concatenate([given, means], axis=1), others)
+        on_given, on_model = (product / (square + 1e-30)).reshape(-1, 2, 3).swapaxes(0, 1)
+        trust = np.minimum(trust / (1 - np.minimum(on_given * on_model, MOST_OVERLAP)), 1)
+        return trust, (1 - trust * on_given).clip(0, 1)
 
     def track_records(self) -> TrackRecords:
         return [record.as_values() for record in self._records]

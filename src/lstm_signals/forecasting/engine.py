@@ -117,7 +117,7 @@ class WalkForward:
         self._series = [Series(model, inputs, self.vintages) for _ in new]
         self.histories = [series.history for series in self._series]
         self.refits, self._schedule = Refits(model, self.histories), Schedule(settings, sample)
-        self.combiner = Combiner(len(new), settings.horizon, model.members)
+        self.combiner = Combiner(len(new), settings.horizon, model.members, bool(self.vintages))
         if isinstance(model, LSTM) and model.saved:
             self.combiner.resume(model.saved.record)
         self._withheld = [[name.rpartition(":")[0] == one for name in model.features] for one in inputs]

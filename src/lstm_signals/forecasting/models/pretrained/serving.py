@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...combining import Signals
+from ...combining import SQUARES_VARIANCE, Signals
 from ...features import Encoder
 from ...features.base import Observed
 from ...online import Delay, Smoother, side_by_side, zero_if_nan
@@ -12,16 +12,19 @@ from ...outcomes import lags, spans
 from .tasks import FIRST_BAR, LARGEST_SQUARE, over_horizon, slopes_at
 from .vintages import Vintages, years_of
 
-PRIOR_PRECISION = np.array([3, 3, 3, 30])
-"""Of the belief that a series is like the corpus: for the three returns, and for the variance. More would
-spare a stock the noise in its own record, and less would spare an unlike market sooner."""
+MULTIPLES = np.array([0, 0.5, 1, 1.5])
+PRIOR = np.array([*[[0.25, 0.05, 0.3, 0.4]] * 3, [0.02, 0.08, 0.6, 0.3]])
+"""The chance beforehand that a series bears out each multiple of a vintage's record: for the three returns,
+and for the variance, which shows its hand much sooner. A greater chance of none would spare an unlike market
+sooner, and keep a stock waiting longer."""
+_NOISE = np.array([1, 1, 1, SQUARES_VARIANCE])
 MEMORY = 5000
 HALF_LIFE_YEARS = 2
 """Edges in direction fade, so the record of a vintage that serves beyond its own year counts for less."""
 
 
 class Pretrained:
-    """Trust is the vintage's record, times the slope of this series' outcomes on what that implied."""
+    """Trust is the vintage's record, times the mean of `MULTIPLES` given this series' outcomes so far."""
 
     def __init__(self, vintages: Vintages | None, horizon: int) -> None:
         self._vintages, self._horizon, self._seen = vintages, horizon, 0
@@ -47,7 +50,10 @@ class Pretrained:
         counts = np.minimum(self._seen + 1 + np.arange(len(made)), MEMORY)[:, None]
         sums = self._record(np.concatenate(terms, axis=1)) * counts
         self._seen += len(made)
-        trust = (prior * (PRIOR_PRECISION + sums[:, :4]) / (PRIOR_PRECISION + sums[:, 4:])).clip(0, 1)
+        product, square = (sums.reshape(-1, 2, 4) / _NOISE).swapaxes(0, 1)[..., None]
+        likelihood = MULTIPLES * (product - MULTIPLES * square / 2)
+        chances = PRIOR * np.exp(likelihood - likelihood.max(axis=2, keepdims=True))
+        trust = np.minimum(prior * (chances * MULTIPLES).sum(axis=2) / chances.sum(axis=2), 1)
         return Signals(signals[:, :-1], trust[:, :-1], np.log1p(trust[:, -1] * signals[:, -1]))
 
     def _signals(self, vintages: Vintages, new: Observed) -> tuple[np.ndarray, np.ndarray]:
