@@ -50,11 +50,11 @@ def adjust(frame: pd.DataFrame, settings: PriceSettings, origin: str) -> tuple[p
             shown = bool(_shows(gap[bar], marked[bar]))
         ratios[bar] = marked[bar] if shown and bar else 1
     for day, ratio in named_splits(settings.stock_splits).items():
-        if 0 < (bar := first_on(frame.index, day)) < len(frame):
-            if abs(np.log(ratio)) >= _SMALL and not _shows(gap[bar], ratio):
+        if 0 < (first := first_on(frame.index, day)) < len(frame):
+            if abs(np.log(ratio)) >= _SMALL and not _shows(gap[first], ratio):
                 repairs.append(f"Left out the split given for {day}, which the prices do not show.")
-            elif done[bar] == 1:
-                ratios[bar] = ratio
+            elif done[first] == 1:
+                ratios[first] = ratio
     _take_out(frame, ratios)
     for bar in np.flatnonzero(ratios * done != 1):
         repairs.append(
