@@ -57,7 +57,7 @@ def forecast_tickers(
     if not (settings.pooled or len(pool) == 1):
         tasks = {name: partial(forecast, bars, settings, None, forecaster) for name, bars in pool.items()}
         return collect(workers, tasks, progress)
-    found = forecast_pool(pool, settings, progress, forecaster)
+    found = forecast_pool(pool, settings, progress, forecaster, workers)
     short = [name for name, forecasts in found.items() if forecasts.lines["forecast"].isna().all()]
     message = "Its {} bars end before a first forecast. Use a longer history or lower --warm-up."
     return (

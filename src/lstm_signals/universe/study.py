@@ -22,7 +22,7 @@ from ..study import Forecasters, model_choices, trade_forecasts
 from ..trading.benchmark import load_benchmark
 from ..trading.user_strategy import Choice, UserStrategy, user_strategy
 from ..user_code import UserCode
-from ..workers import open_workers, portable
+from ..workers import Workers, open_workers, portable
 from .pool import (
     Prices,
     collect,
@@ -105,8 +105,9 @@ def run_universe(
             for name, bars in pool.items()
             if name not in failures
         }
+        place = workers if reports or not settings.pooled else Workers()  # a row alone is not worth the trip
         with stages("Tickers") as progress:
-            runs, failed = collect(workers, tasks, progress, lambda name, run: folders.take(name, run.files))
+            runs, failed = collect(place, tasks, progress, lambda name, run: folders.take(name, run.files))
     refuse_if_none(runs, failures := failures | failed)
     if len(pool) > MOST_REPORTS:
         WORKER.stop()  # the accounts need its memory
