@@ -105,8 +105,9 @@ def trade_forecasts(
     if custom:
         ledgers[CUSTOM] = traded = trade(market, custom, models["lstm"])
         labels[CUSTOM] = custom.kind.__name__
-        if traded.own_forecasts:
-            models = {**models, CUSTOM_MODEL: {**models["lstm"], **traded.own_forecasts}}
+        own = {**models["lstm"], **traded.own_forecasts}
+        if traded.own_forecasts and len({one.settings.horizon for one in own.values()}) == 1:
+            models = {**models, CUSTOM_MODEL: own}
     if benchmark is not None:
         ledgers[BENCHMARK], labels[BENCHMARK] = hold_benchmark(benchmark, market), benchmark.attrs["name"]
     return Run(market=market, models=models, outside=outside, ledgers=ledgers, labels=labels, screen=screen)

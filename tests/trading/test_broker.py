@@ -170,6 +170,15 @@ def test_a_short_that_outgrows_its_margin_is_covered():
     assert (ledger.exposure > 2).sum() == 1 and ledger.holdings["A"] == 0 and ledger.equity.min() > 0
 
 
+def test_an_order_that_is_repeated_after_a_bar_without_trades_fills_once():
+    class Repeats(bt.Strategy):
+        def next(self):
+            self.order_target_size(target=5 if len(self) < 9 else 0)
+
+    ledger = traded(Repeats, BARS.assign(volume=BARS.volume.mask(BARS.index.isin(BARS.index[9:11]), 0)))
+    assert ledger.fills[["date", "size"]].to_numpy().tolist() == [[BARS.index[1], 5], [BARS.index[11], -5]]
+
+
 def test_a_rejection_has_its_reason():
     def four(self):
         self.buy(size=10**6), self.sell(size=10**6), self.buy(size=9), self.buy(size=19)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import intervals
 from ..errors import InputError
 from ..forecasting.forecasts import Forecasts
 from ..settings import Settings
 from .allocation import PortfolioRule
+from .costs import YEAR
+from .feed import to_days
 from .market import Market, Pool, calendar
 from .rule import baseline_weights, rule_weights, sign_weights
 from .sizing import DRIFT, Band
@@ -141,9 +142,7 @@ def _refuse_yearly_target(pool: Pool, settings: Settings) -> None:
     target = settings.target_volatility or 0
     if target >= 0.05 and all(target > 3 * np.log(bars["close"]).diff().std() for bars in pool.values()):
         bars = next(iter(pool.values()))
-        per_year = len(bars) / max(
-            (bars.index[-1] - bars.index[0]).total_seconds() / intervals.DAY / 365.25, 1e-9
-        )
+        per_year = len(bars) * YEAR / np.ptp(to_days(bars.index))
         raise InputError(
             f"--target-volatility is {target:g}, which looks like a yearly figure. It is per bar: for "
             f"{target:.0%} a year on these bars, give {target / math.sqrt(per_year):.2g}."

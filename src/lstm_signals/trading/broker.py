@@ -38,11 +38,8 @@ def trim_to_cash(order: bt.Order, price: float, ago: int = 0) -> float:
     Backtrader would reject it whole. One that was never affordable is still rejected.
     """
     broker, size = order.owner.broker, order.executed.remsize
-    terms, held, cash = (
-        broker.getcommissioninfo(order.data),
-        broker.getposition(order.data).size,
-        broker.getcash(),
-    )
+    held, cash = broker.getposition(order.data).size, broker.getcash()
+    terms = broker.getcommissioninfo(order.data)
     if math.isnan(price):
         return 0
     plain = terms.stocklike and terms.get_leverage() == terms.p.mult == 1
@@ -121,6 +118,7 @@ class Broker(bt.brokers.BackBroker):
         self.books = Books()
         self._liquidity: dict[Any, Liquidity] = {}
         self._shorts: dict[Any, tuple[float, bt.Order]] = {}  # each one's latest price and latest order
+        self._stalled: dict[tuple[Any, bool, int], bt.Order] = {}  # by a bar without trades
         self._quote: float | None = None
         self._then = math.inf
 
@@ -137,6 +135,10 @@ class Broker(bt.brokers.BackBroker):
                 return self._reject(order, NO_LOT)
             _resize(order, size)
             order.addinfo(lot=lot)
+        # A strategy that sees its position unchanged repeats the order, and does not mean it twice.
+        stalled = self._stalled.pop((order.data, order.isbuy(), order.exectype), None)
+        if stalled is not None and stalled.alive():
+            self.cancel(stalled)
         order.decided = now
         self.books.orders.append(_record(order))
         return super().submit(order, check)
@@ -204,6 +206,8 @@ class Broker(bt.brokers.BackBroker):
         quote, self._quote = self._quote or price, None
         if not forced and not self.liquidity(data).had_trades(-1 if dtcoc else ago):
             order.info["coc"], order.pannotated = False, None  # that price has passed
+            if order.exectype in (order.Market, order.Close):
+                self._stalled[data, order.isbuy(), order.exectype] = order
             return None
         price = self._price(order, quote, price, 0 if forced and sized else -1)
         if not trim_to_cash(order, price):

@@ -67,10 +67,8 @@ def trade(
     market: Market, strategy: UserStrategy, forecasts: Mapping[str, Forecasts], bar_by_bar: bool = False
 ) -> Traded:
     """Run `strategy` with a named feed per ticker. Its first `next` is at the close dated `market.opens`."""
-    cerebro, sizer = (
-        bt.Cerebro(stdstats=False, preload=not bar_by_bar),
-        _AccountSizer(tickers=len(market.pool)),
-    )
+    cerebro = bt.Cerebro(stdstats=False, preload=not bar_by_bar)
+    sizer = _AccountSizer(tickers=len(market.pool))
     cerebro.broker = market_broker(market)
     starts = [int(bars.index.searchsorted(market.opens, side="right")) for bars in market.pool.values()]
     forecasts = {name: forecasts[name] for name in market.pool}
@@ -111,9 +109,7 @@ def trade(
             "for reading; to trade it, give it as a further ticker, with --pooled."
         )
     ledger = Traded(market, broker.books)
-    if not math.isclose(
-        ledger.balance, broker.getcash(), abs_tol=1e-6 * max(ledger.cash, abs(broker.getvalue()))
-    ):
+    if abs(ledger.balance - broker.getcash()) > 1e-6 * max(ledger.cash, abs(broker.getvalue())):
         raise InputError(
             f"{strategy.kind.__name__} changes its own cash. Take that out of it, and use --cash."
         )
