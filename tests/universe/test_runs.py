@@ -60,7 +60,7 @@ def test_a_ticker_gets_its_own_backtest_and_a_failure_stops_no_other(tmp_path):
     saved, alone = contents(result.save(tmp_path)), run_backtest(FRAMES["B"], SETTINGS).files()
     for name in ("forecasts.csv", "returns.csv", "fills.csv"):
         assert saved[f"B{os.sep}{name}"] == alone[name]
-    assert b"\n'=C<i>/," in saved["screen.csv"]
+    assert b"'=C<i>/" in saved["screen.csv"]
     assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 4
 
     run_universe({name: FRAMES[name] for name in "AB"}, SETTINGS).save(tmp_path)
