@@ -113,3 +113,10 @@ def test_a_short_that_outgrows_the_equity_gets_a_warning():
     bars = BARS.copy()
     bars.iloc[900:, :4] *= 2.5
     assert "The strategy lost more than it had" in verdict(bars=bars, weights={"lstm": -1}).text
+
+
+def test_an_account_too_small_for_a_lot_is_told_so():
+    assert ["One lot costs more" in verdict(cash=cash, lot=10).text for cash in (100, 10_000)] == [
+        True,
+        False,
+    ]

@@ -247,7 +247,7 @@ def test_the_spread_and_the_idle_bars_ignore_the_future():
     bars = bouncing_bars(400)
     bars.iloc[::9, 4] = 0
     for measure in (half_spreads, had_trades):
-        for row in (82, 83, 84, 300):
+        for row in (124, 125, 126, 300):
             np.testing.assert_array_equal(
                 measure(bars)[: row + 1], measure(scrambled_after(bars, row))[: row + 1]
             )

@@ -131,7 +131,10 @@ def rivals_finding(run: Run, scores: Scores) -> Finding:
         )
     sma, ema, *others = answers.items()
     pairs = [("both crossovers", sma[1]), *others] if sma[1] == ema[1] else answers.items()
-    sentences = (sentence.format(name) for name, sentence in pairs)
+    sentences = (
+        sentence.format(name).replace("over both crossovers", "over either crossover")
+        for name, sentence in pairs
+    )
     return Finding(
         "plain", " ".join(one[0].upper() + one[1:] for one in sentences), " ".join(evidence), "crossovers"
     )
@@ -222,6 +225,16 @@ def run_cautions(run: Run) -> Iterator[Finding]:
     if run.settings.fill == "close":
         evidence = "Orders fill at the very close they were decided on, which no trader can count on."
         yield Finding("warning", "The fills are optimistic.", evidence)
+    if market.costs.lot and (
+        unbought := market.members[market.first : -1].any(axis=0).sum()
+        - run.ledgers[run.held].fills["ticker"].nunique()
+    ):
+        answer = f"One lot costs more than the account could spend on {counted(int(unbought), 'ticker')}."
+        yield Finding(
+            "warning",
+            answer,
+            f"Not even {run.label(run.held).lower()} could buy. Raise --cash or lower --lot.",
+        )
     spreads = market.spreads[market.first :][market.listed[market.first :]]
     if (share := (spreads > 0).mean()) >= 0.01:
         answer = "The prices bounce between bid and ask, " + (

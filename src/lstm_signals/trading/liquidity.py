@@ -12,9 +12,8 @@ from ..prices.bars import FIELDS, PRICES
 from .feed import opens_of
 
 WINDOW = 250
-FEWEST_BARS = 63
-EVERY = 21
-"""The spread is estimated anew after this many bars."""
+EVERY = 63
+"""The spread is first estimated after this many bars, and anew after as many more."""
 NOISE, PLAIN = 0.25, 0.33
 """Half-spreads in volatilities of a bar. The estimate for much-traded stocks often reaches the first by
 chance, and next to never the second in both halves of the window."""
@@ -40,7 +39,7 @@ def had_trades(bars: pd.DataFrame) -> np.ndarray:
 
 def _half_spread(prices: np.ndarray) -> float:
     """The EDGE estimator of Ardia, Guidotti and Kroencke (2024), if a second sign bears it out."""
-    if len(prices) < FEWEST_BARS:
+    if len(prices) < EVERY:
         return 0.0
     returns, ends = np.diff(np.log(prices[:, 3])), prices[:, ::3]
     if ((ends == prices[:, 1:2]) | (ends == prices[:, 2:3])).mean() > FEW_TRADES:
