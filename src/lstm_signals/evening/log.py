@@ -53,7 +53,7 @@ def append(path: Path, rows: Iterable[Mapping[str, Any]], settings: Settings, in
             if old.splitlines()[0].removeprefix(b"\xef\xbb\xbf") != header:
                 raise InputError(f"{path.name} does not start as a log does. Give --log another file.")
             log = read(path)
-            _refuse_mixed(pd.concat([log, new]), path)
+            _refuse_mixed(path, log, new)
             keys = pd.MultiIndex.from_arrays([new["ticker"], pd.to_datetime(new["as_of"], format="ISO8601")])
             new, recorded = new[~keys.isin(pd.MultiIndex.from_frame(log[["ticker", "as_of"]]))], _latest(log)
         if len(new):
@@ -82,7 +82,7 @@ def read(path: Path) -> pd.DataFrame:
                 ~(log[name] > least), column, "is not what was logged. Restore it, or delete the row."
             )
     log["ticker"] = log["ticker"].str.replace(r"^'(?= *[=+@-])", "", regex=True)  # see `as_csv`
-    _refuse_mixed(log, path)
+    _refuse_mixed(path, log)
     return log.drop_duplicates(["ticker", "as_of"])
 
 
@@ -121,8 +121,8 @@ def _latest(log: pd.DataFrame) -> str:
     return next((text for text in log["settings"][::-1] if text), "")
 
 
-def _refuse_mixed(log: pd.DataFrame, path: Path) -> None:
+def _refuse_mixed(path: Path, *logs: pd.DataFrame) -> None:
     for name in ("interval", "horizon"):
-        if len(values := log[name].unique()) > 1:
+        if len(values := list(dict.fromkeys(value for log in logs for value in log[name]))) > 1:
             first, other = (f"{value:g}" if name == "horizon" else value for value in values[:2])
             raise InputError(f"{path.name} is a log for --{name} {first}. Keep another for --{name} {other}.")

@@ -78,9 +78,9 @@ def track_record(log: pd.DataFrame, pool: Pool, forecasts: Mapping[str, Forecast
     theirs, ours = _by_date(before), _by_date(scored)
     enough = len(ours) >= FEWEST_OUTCOMES * horizon
     comparable = enough and len(theirs) >= FEWEST_OUTCOMES * horizon
-    both, is_backtest = pd.concat([theirs, ours]), np.repeat([1.0, 0.0], [len(theirs), len(ours)])
+    is_backtest = np.repeat([1.0, 0.0], [len(theirs), len(ours)])
     worse = {
-        name: timing(both[name].to_numpy(), is_backtest, horizon) if comparable else math.nan
+        name: timing(np.r_[theirs[name], ours[name]], is_backtest, horizon) if comparable else math.nan
         for name in ("gain", "inside")
     }
     no_change = scored.assign(expected_return=0.0, lower=np.nan)
