@@ -25,7 +25,7 @@ def gjr_garch(bars):
 def har(bars):
     """Gamma regression on the log means of Parkinson variance plus squared gap, refitted every 63 bars."""
     daily = np.log(bars.high / bars.low) ** 2 / (4 * np.log(2)) + np.log(bars.open / bars.close.shift()) ** 2
-    daily = daily.ffill()
+    daily = daily.ffill().fillna(np.log(bars.close).diff() ** 2)  # for bars with no range
     floor = 0.01 * daily.expanding().mean() + 1e-12
     means = pd.concat([daily.rolling(n).mean().clip(lower=floor) for n in (1, 5, 22, 66)], axis=1)
     x = np.log(means.to_numpy()) + 8
