@@ -74,9 +74,9 @@ def loaded(folder, names):
             yield name, load_prices(csv=folder / f"{name}.csv", settings=READING)
 
 
-def losses(bars, settings):
+def losses(bars, settings, found=None):
     """Each bar's squared errors, and its QLIKE less that of no_network."""
-    found, actual = forecast(bars, settings), np.log(bars.close).diff().shift(-1)
+    found, actual = found or forecast(bars, settings), np.log(bars.close).diff().shift(-1)
     ours, plain = (
         np.log(one.volatility**2) + (actual / one.volatility) ** 2 for one in (found.lines, found.no_network)
     )
@@ -147,9 +147,11 @@ def unlike(options, settings):
 
 def later(options, settings):
     pool = dict(loaded(options.folder, [file.stem for file in sorted(options.folder.glob("*.csv"))]))
-    show_losses("Later years", [losses(bars, settings) for bars in pool.values()], options.after)
-    days = {name: bars.index for name, bars in pool.items()}
-    show_ranking("lstm", forecast_pool(pool, settings), pool, days, {"Later years": (options.after, None)})
+    found, days = forecast_pool(pool, settings), {name: bars.index for name, bars in pool.items()}
+    show_losses(
+        "Later years", [losses(bars, settings, found[name]) for name, bars in pool.items()], options.after
+    )
+    show_ranking("lstm", found, pool, days, {"Later years": (options.after, None)})
 
 
 if __name__ == "__main__":
