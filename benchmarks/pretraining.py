@@ -30,7 +30,7 @@ READING = Settings(stock_splits="none")
 
 
 class Rival:
-    """Reads every feature, and is refitted on a sample of the pool."""
+    """Reads every feature, and is refitted on a sample of the pool. It is scored at full trust."""
 
     window, batched = 1, True
 
@@ -133,7 +133,9 @@ def ranking(options, settings):
     }
     for name in options.models:
         model = None if name == "lstm" else rival(name)
-        found = forecast_pool(pool, settings.replace(refit=504) if model else settings, forecaster=model)
+        found = forecast_pool(
+            pool, settings.replace(refit=504, temper=False) if model else settings, forecaster=model
+        )
         show_ranking(name, found, pool, days, PERIODS)
 
 
