@@ -98,7 +98,7 @@ def test_no_bar_is_served_by_a_vintage_that_saw_it(whole, tmp_path):
         found.vintages, years.where(years >= 2016), check_names=False, check_freq=False
     )
     alone = walk_forward(UNSEEN, pretrained=None)
-    pd.testing.assert_frame_equal(found.lines[:"2015"], alone[:"2015"], check_exact=True)
+    pd.testing.assert_frame_equal(found.lines[:"2015"], alone[:"2015"], check_exact=True, check_freq=False)
 
     # Without its last vintage, the folder gives the same forecasts up to that year, and others in it.
     folder = shutil.copytree(whole.folder, tmp_path / "older")
