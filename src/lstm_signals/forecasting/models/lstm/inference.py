@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .layers import Architecture
 
@@ -36,7 +38,9 @@ class Networks:
         """Outputs [batch, network, output] for `windows` [batch, window, inputs], or one such per network."""
         steps = (windows[None] if windows.ndim == 3 else windows).transpose(2, 0, 3, 1)
         starts = range(0, steps.shape[-1], self._batch)
-        outputs = [self._run(steps[..., start : start + self._batch]) for start in starts]
+        # Threads gain nothing on products this small, and in a sweep they fight over the cores.
+        with _thread_pools().limit(limits=1, user_api="blas"):
+            outputs = [self._run(steps[..., start : start + self._batch]) for start in starts]
         return np.concatenate(outputs, axis=-1).transpose(2, 0, 1).round(DECIMALS)
 
     def _run(self, inputs: np.ndarray) -> np.ndarray:
@@ -50,6 +54,9 @@ class Networks:
                 outputs += matrix[:, :, x.shape[2] : -1] @ inputs[-1]
             x = _ACTIVATIONS[layer.option](outputs)[None]
         return x[-1]
+
+
+_thread_pools = functools.cache(ThreadpoolController)
 
 
 def _for_one_tanh(matrix: np.ndarray) -> np.ndarray:
