@@ -55,6 +55,7 @@ class Child:
                     stderr=log,
                     env={**os.environ, **self._environment, "PYTHONPATH": os.pathsep.join(_import_path())},
                 )
+                _widen(process.stdin)
                 self._running[os.getpid()] = process, log
             return self._running[os.getpid()]
 
@@ -98,6 +99,15 @@ class Child:
 
     def _lock(self) -> threading.RLock:
         return self._locks.setdefault(os.getpid(), threading.RLock())
+
+
+def _widen(pipe: Any) -> None:
+    """A refit's batches are megabytes, and a pipe on Linux holds 64 kB. The system may refuse more."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
 
 
 def _import_path() -> list[str]:
