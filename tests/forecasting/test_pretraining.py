@@ -106,7 +106,7 @@ def test_no_bar_is_served_by_a_vintage_that_saw_it(whole, tmp_path):
     del manifest["vintages"]["2018"]
     (folder / "vintages.json").write_text(json.dumps(manifest))
     older = forecast(UNSEEN, Settings(pretrained=folder))
-    assert (older.lines.raw_return != found.lines.raw_return)[125:].idxmax() == pd.Timestamp("2018-01-01")
+    assert (older.lines != found.lines).any(axis=1)[125:].idxmax() == pd.Timestamp("2018-01-01")
     assert older.vintages.iloc[-1] == 2017
 
 
