@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import atexit
 import contextlib
+import gc
 import importlib
 import json
 import os
 import signal
-import struct
 import subprocess
 import sys
 import tempfile
@@ -22,12 +22,14 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
-import safetensors.numpy
 
 from .errors import LSTMSignalsError
 
 Arrays = dict[str, np.ndarray]
-_SIZES = struct.Struct("<QQ")
+SELDOM_COLLECTED = 100_000
+"""New objects between searches for garbage. At Python's 700, those are a tenth of an import or an account."""
+REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
+"""The environment in which glibc keeps a freed array's pages for the next, and spares a fault on each."""
 
 
 class Child:
@@ -37,7 +39,7 @@ class Child:
     """
 
     def __init__(self, module: str, role: str, environment: Mapping[str, str] | None = None) -> None:
-        self._module, self._role, self._environment = module, role, environment or {}
+        self._module, self._role, self._environment = module, role, {**REUSE_MEMORY, **(environment or {})}
         # By process id, because a fork must not share its parent's pipes or a lock that was held.
         self._running: dict[int, tuple[subprocess.Popen[bytes], IO[bytes]]] = {}
         self._locks: dict[int, threading.RLock] = {}
@@ -117,24 +119,25 @@ def _import_path() -> list[str]:
 
 
 def _send(pipe: IO[bytes], header: dict[str, Any], arrays: Arrays) -> None:
-    text = json.dumps(header).encode()
-    body = safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()})
-    pipe.writelines([_SIZES.pack(len(text), len(body)), text, body])
+    """A line of JSON, and then each array's bytes, which are not copied on the way."""
+    forms = {name: (array.shape, array.dtype.str) for name, array in arrays.items()}
+    pipe.write(f"{json.dumps([header, forms])}\n".encode())
+    pipe.writelines(array.ravel().data for array in arrays.values())
     pipe.flush()
 
 
-def _receive(pipe: IO[bytes]) -> tuple[dict[str, Any], Arrays]:
-    def read(size: int) -> bytes:
-        if len(data := pipe.read(size)) < size:
-            raise EOFError
-        return data
-
-    text_size, body_size = _SIZES.unpack(read(_SIZES.size))
-    return json.loads(read(text_size)), safetensors.numpy.load(read(body_size))
+def _receive(pipe: Any) -> tuple[dict[str, Any], Arrays]:
+    if not (line := pipe.readline()).endswith(b"\n"):
+        raise EOFError
+    header, forms = json.loads(line)
+    arrays = {name: np.empty(*form) for name, form in forms.items()}
+    if any(pipe.readinto(array.reshape(-1)) < array.nbytes for array in arrays.values()):
+        raise EOFError
+    return header, arrays
 
 
 def _serve(module: str) -> None:
-    follow_parent()
+    begin_as_child()
     incoming, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log
     functions = importlib.import_module(module)
@@ -148,11 +151,12 @@ def _serve(module: str) -> None:
     os._exit(0)
 
 
-def follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and end when it does, even in the middle of a long call.
+def begin_as_child() -> None:
+    """Collect garbage seldom, leave Ctrl-C to the parent, and end when it does, even within a call.
 
     Windows does not report a parent's end this way. There a child ends when it next reads its pipe.
     """
+    gc.set_threshold(SELDOM_COLLECTED)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = os.getppid()
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,7 @@ from .trading.market import Pool
 from .trading.replay import replay
 from .trading.simulation import trade
 from .trading.user_strategy import Choice, UserStrategy, user_strategy
+from .workers import Workers, succeeded
 
 Forecasters = Mapping[str, Any] | None
 
@@ -87,21 +90,24 @@ def trade_forecasts(
     benchmark: pd.DataFrame | None = None,
     outside: pd.DataFrame | None = None,
     screen: pd.DataFrame | None = None,
+    workers: Workers | None = None,
 ) -> Run:
     """Every account: of one ticker, or of a portfolio if there is a `screen`.
 
-    The LSTM's and the user's run in Backtrader. The rest are replayed, which gives the same fills sooner.
+    The LSTM's runs in Backtrader, on one of any `workers`, and so does the user's, here. The rest are
+    replayed meanwhile, which gives the same fills sooner.
     """
     outside = pd.DataFrame() if outside is None else outside
     market = open_market(pool, models, screen is not None, outside)
     if screen is None:
         (ours,) = models["lstm"].values()
         first_scored(outside.reindex(market.dates).assign(lstm=ours.lines["forecast"]), market.settings)
-    ledgers: dict[str, Ledger] = {}
-    labels = {}
-    for key, account in accounts(market, models, outside).items():
-        execute = follow if key == "lstm" else replay
-        ledgers[key], labels[key] = execute(market, account.weights(), account.band), account.label
+    others = accounts(market, models, outside)
+    labels = {key: account.label for key, account in others.items()}
+    weights, band = (lstm := others.pop("lstm")).weights(), lstm.band
+    # A copy, since the market keeps what it computes, and must not change while it is being sent.
+    followed = (workers or Workers()).run({"lstm": partial(follow, copy.copy(market), weights, band)})
+    ledgers = {key: replay(market, account.weights(), account.band) for key, account in others.items()}
     if custom:
         ledgers[CUSTOM] = traded = trade(market, custom, models["lstm"])
         labels[CUSTOM] = custom.kind.__name__
@@ -110,4 +116,5 @@ def trade_forecasts(
             models = {**models, CUSTOM_MODEL: own}
     if benchmark is not None:
         ledgers[BENCHMARK], labels[BENCHMARK] = hold_benchmark(benchmark, market), benchmark.attrs["name"]
+    ledgers = {key: Ledger(market, succeeded(books), weights, band) for key, books in followed} | ledgers
     return Run(market=market, models=models, outside=outside, ledgers=ledgers, labels=labels, screen=screen)

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import operator
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, as_completed
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
 from typing import Any, TypeVar
 
-from .child import follow_parent
+from .child import REUSE_MEMORY, begin_as_child
 from .errors import IN_COMMAND, DownloadError, InputError, LSTMSignalsError, UserCodeError
 from .settings import Settings
 
@@ -33,36 +34,41 @@ class Workers:
     def run(self, tasks: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value | LSTMSignalsError]]:
         """Each task's key with its result, or with the fault in its prices or settings, once it is ready.
 
-        Any other error is not one task's own, so it is raised.
+        Any other error is not one task's own, so it is raised. An executor begins at once; this process runs
+        each task when its result is asked for.
         """
-        for key, outcome in self._outcomes(tasks):
-            expected = isinstance(outcome, InputError | DownloadError) and not isinstance(
-                outcome, UserCodeError
-            )
-            if isinstance(outcome, Exception) and not expected:
-                raise outcome
-            yield key, outcome
-
-    def _outcomes(self, tasks: Mapping[Key, Callable[[], Any]]) -> Iterator[tuple[Key, Any]]:
         if self._executor is None:
-            yield from ((key, _attempt(task)) for key, task in tasks.items())
-            return
-        try:
+            return ((key, _checked(_attempt(task))) for key, task in tasks.items())
+        with _unless_lost():
             keys = {
                 self._executor.submit(_attempt, task, IN_COMMAND.get()): key for key, task in tasks.items()
             }
-            for future in as_completed(keys):
-                yield keys.pop(future), future.result()  # popped, so that results do not pile up
-        except Exception as error:
-            cause = ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
-            raise LSTMSignalsError(
-                f"The workers were lost ({cause}). If memory ran out, lower --workers; on a "
-                "cluster, check the scheduler, and that each worker has this release of lstm-signals."
-            ) from error
+        return ((key, _checked(outcome)) for key, outcome in _arrivals(keys))
 
-    def call(self, task: Callable[[], Value]) -> Value:
-        """One task's result."""
-        return succeeded(dict(self.run({0: task}))[0])
+
+def _arrivals(keys: dict[Future[Any], Key]) -> Iterator[tuple[Key, Any]]:
+    with _unless_lost():
+        for future in as_completed(keys):
+            yield keys.pop(future), future.result()  # popped, so that results do not pile up
+
+
+def _checked(outcome: Any) -> Any:
+    expected = isinstance(outcome, InputError | DownloadError) and not isinstance(outcome, UserCodeError)
+    if isinstance(outcome, Exception) and not expected:
+        raise outcome
+    return outcome
+
+
+@contextlib.contextmanager
+def _unless_lost() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = ": ".join([type(error).__name__, *str(error).strip().splitlines()[:1]])
+        raise LSTMSignalsError(
+            f"The workers were lost ({cause}). If memory ran out, lower --workers; on a "
+            "cluster, check the scheduler, and that each worker has this release of lstm-signals."
+        ) from error
 
 
 def succeeded(outcome: Value | LSTMSignalsError) -> Value:
@@ -80,6 +86,24 @@ def open_workers(settings: Settings, tasks: int) -> Iterator[Workers]:
             yield Workers(executor)
     else:
         yield Workers()
+
+
+@contextlib.contextmanager
+def in_turn(aside: bool) -> Iterator[Callable[[Callable[[], None]], None]]:
+    """Yields a function that runs a task: at once, or `aside` on a thread, as soon as the last is done."""
+    if not aside:
+        yield operator.call
+        return
+    with ThreadPoolExecutor(1) as thread:
+        latest = thread.submit(lambda: None)
+
+        def run(task: Callable[[], None]) -> None:
+            nonlocal latest
+            latest.result()
+            latest = thread.submit(task)
+
+        yield run
+        latest.result()
 
 
 def portable(settings: Settings) -> Settings:
@@ -109,7 +133,9 @@ def _processes(wanted: int | None, tasks: int) -> Iterator[Executor | None]:
         return
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(max(1, cores // count)))
     unlimited = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}  # or it would warn that a large portfolio is a leak
-    executor = loky.ProcessPoolExecutor(count, initializer=follow_parent, env=threads | unlimited)
+    executor = loky.ProcessPoolExecutor(
+        count, initializer=begin_as_child, env=threads | unlimited | REUSE_MEMORY
+    )
     try:
         yield executor
     finally:

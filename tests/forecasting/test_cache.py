@@ -145,7 +145,7 @@ def assert_pool_is_right(pool, settings):
         pd.testing.assert_frame_equal(cached[name].lines, fresh[name].lines, check_exact=True)
 
 
-GOLDEN = {2: {"default": [-0.00152185, 0.0163154], "recipe": [0.0598946, 0.0167624]}}
+GOLDEN = {3: {"default": [-0.00152185, 0.0163154], "recipe": [0.0598946, 0.0167624]}}
 """The last `raw_return` and `volatility`, by ENGINE_VERSION. If training has changed, raise the version and
 add an entry; changing an entry would let old caches answer for the new code."""
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from lstm_signals.trading.following import follow
+from lstm_signals.trading.ledger import Ledger
 from lstm_signals.trading.replay import replay
 from lstm_signals.trading.sizing import Band
 from tests.trading.markets import awkward_market, equity_afresh
@@ -21,7 +22,10 @@ def changing_weights(market, seed):
 def test_the_replay_is_backtraders_account_to_the_cent(seed):
     market = awkward_market(seed, portfolio=seed % 2)
     weights, band = changing_weights(market, seed), Band(0, 0.25) if seed % 2 else Band(0.1)
-    replayed, traded = replay(market, weights, band), follow(market, weights, band)
+    replayed, traded = (
+        replay(market, weights, band),
+        Ledger(market, follow(market, weights, band), weights, band),
+    )
     assert not traded.rejections
     for table in ("fills", "orders", "pending", "carry"):
         pd.testing.assert_frame_equal(getattr(replayed, table), getattr(traded, table), rtol=1e-9, atol=1e-6)

@@ -10,6 +10,7 @@ from lstm_signals.forecasting.table import settings_in_force
 from lstm_signals.trading.accounts import accounts, open_market
 from lstm_signals.trading.feed import Precomputed
 from lstm_signals.trading.following import follow
+from lstm_signals.trading.ledger import Ledger
 from lstm_signals.trading.market import Market
 from lstm_signals.trading.simulation import run_account
 from lstm_signals.trading.sizing import Band
@@ -55,7 +56,8 @@ def top_weights(expected, volatility, settings, pool=None):
 
 
 def trade_portfolio(pool, weights, opens, settings):
-    return follow(Market(pool, settings, opens, True), weights.to_numpy(), Band(0, 0.25))
+    market, held = Market(pool, settings, opens, True), (weights.to_numpy(), Band(0, 0.25))
+    return Ledger(market, follow(market, *held), *held)
 
 
 def test_the_top_tickers_are_sized_by_inverse_volatility():

@@ -167,7 +167,7 @@ def test_a_script_with_no_main_guard_gets_the_same_files_from_two_processes(pric
 
 def test_a_worker_that_dies_is_a_short_error():
     with open_workers(Settings(workers=2), 2) as workers, pytest.raises(LSTMSignalsError, match="were lost"):
-        workers.call(lambda: os._exit(1))
+        dict(workers.run({0: lambda: os._exit(1)}))
 
 
 def test_a_scheduler_that_does_not_answer_is_a_short_error(monkeypatch):

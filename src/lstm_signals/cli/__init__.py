@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -18,7 +19,7 @@ from .options import parse
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    with _terminal():
+    with _as_command():
         try:
             settings, options = parse(arguments)
             return int(importlib.import_module(f"{__name__}.{options.command}").run(settings, options))
@@ -36,8 +37,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 @contextlib.contextmanager
-def _terminal() -> Iterator[None]:
-    token = IN_COMMAND.set(True)
+def _as_command() -> Iterator[None]:
+    token, thresholds = IN_COMMAND.set(True), gc.get_threshold()
+    gc.set_threshold(100_000)  # as in a child process
     out, err = _Outlet(sys.stdout), _Outlet(sys.stderr)
     try:
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
@@ -45,6 +47,7 @@ def _terminal() -> Iterator[None]:
     finally:
         out.flush()
         IN_COMMAND.reset(token)
+        gc.set_threshold(*thresholds)
 
 
 class _Outlet:

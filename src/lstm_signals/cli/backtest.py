@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 
+from ..evaluation import STATISTICS
 from ..evaluation.run import BENCHMARK
 from ..evaluation.wording import legible
+from ..forecasting.engine import Progress
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..prices import folder_name
@@ -70,9 +74,25 @@ def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) ->
 
 def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
     universe.check(out := out or default_folder(loaders, settings), loaders)
-    if settings.html:
-        QUANTSTATS.start()
-    result = run_universe(loaders, settings, stages=progress_bar)
+    if settings.pooled and not settings.model:
+        WORKER.start()  # the import needs a core, and loading leaves one idle
+    result = run_universe(loaders, settings, stages=partial(_stage, settings))
     if result.settings.holdout:
         say(f"Fitted once, on the bars before {result.settings.holdout}.")
     return result, out
+
+
+@contextlib.contextmanager
+def _stage(settings: Settings, name: str) -> Iterator[Progress]:
+    """The last stages keep one core busy, so the slow imports for saving begin on another."""
+    if name == "Portfolio" and settings.html:
+        QUANTSTATS.start()
+    with progress_bar(name) as progress:
+
+        def report(done: int, total: int) -> None:
+            progress(done, total)
+            if done == total:
+                WORKER.stop()  # its memory is free for the accounts
+                STATISTICS.start()
+
+        yield report

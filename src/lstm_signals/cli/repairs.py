@@ -13,12 +13,15 @@ from .progress import say
 
 
 def noted_sources(settings: Settings) -> dict[str, Loader]:
-    """As `sources`. Each prints its repairs as it loads, after its name if there are several."""
-
-    def load(prefix: str, loader: Loader) -> pd.DataFrame:
-        for repair in (bars := loader()).attrs["repairs"]:
-            say(prefix + repair)
-        return bars
+    """As `sources`. Each loads once, and prints its repairs, after its name if there are several."""
 
     loaders = sources(settings)
-    return {name: partial(load, f"{name}: " * (len(loaders) > 1), one) for name, one in loaders.items()}
+    several = len(loaders) > 1
+
+    def load(name: str) -> pd.DataFrame:
+        bars = loaders.pop(name)()  # a loader holds its file's text
+        for repair in bars.attrs["repairs"]:
+            say(f"{name}: " * several + repair)
+        return bars
+
+    return {name: partial(load, name) for name in loaders}

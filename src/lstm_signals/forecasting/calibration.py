@@ -31,20 +31,27 @@ class Calibration:
         `realised` is the return that ends at each bar. The other arguments are NaN until forecasts begin.
         """
         expected_then, volatility_then = self._forecasts(side_by_side(expected, volatility)).T
-        errors, rows = (realised - expected_then) / volatility_then, []
-        below, above, rate, memory = self._below, self._above, self._up_rate, UP_RATE_MEMORY * self._horizon
-        for error, outcome in zip(errors.tolist(), realised.tolist(), strict=True):
+        errors, rows = (realised - expected_then) / volatility_then, list[float]()
+        seen = self._seen + np.isfinite(errors).cumsum()
+        steps = np.maximum(0.03, 4 / (seen + 30)) / self._horizon**0.5
+        below, above, rate, weight = self._below, self._above, self._up_rate, self._weight
+        memory = UP_RATE_MEMORY * self._horizon
+        for error, outcome, step in zip(errors.tolist(), realised.tolist(), steps.tolist(), strict=True):
             if error == error:
-                self._seen += 1
-                step = max(0.03, 4 / (self._seen + 30)) / self._horizon**0.5
-                below = max(0.1, below + step * ((error < -below) - TAIL))
-                above = max(0.1, above + step * ((error > above) - TAIL))
+                below += step * (1 - TAIL if error < -below else -TAIL)
+                above += step * (1 - TAIL if error > above else -TAIL)
+                below, above = below if below > 0.1 else 0.1, above if above > 0.1 else 0.1
             if outcome == outcome:
-                self._weight += self._weight < memory
-                rate += ((outcome > 0) - rate) / self._weight
-            rows.append((below, above, rate))
-        self._below, self._above, self._up_rate = below, above, rate
-
-        widths_below, widths_above, rates = np.array(rows).T
+                weight += weight < memory
+                rate += ((outcome > 0) - rate) / weight
+            rows += below, above, rate
+        self._below, self._above, self._up_rate, self._weight, self._seen = (
+            below,
+            above,
+            rate,
+            weight,
+            seen[-1],
+        )
+        widths_below, widths_above, rates = np.array(rows).reshape(-1, 3).T
         odds = rates / (1 - rates) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))
         return expected - widths_below * volatility, expected + widths_above * volatility, odds / (1 + odds)

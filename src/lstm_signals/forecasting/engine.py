@@ -6,13 +6,13 @@ import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import intervals
 from ..settings import ForecastSettings, Settings
-from ..workers import Workers, succeeded
+from ..workers import Workers, in_turn, succeeded
 from . import models
 from .cache import digest
 from .combining import Combiner, Signals, untempered
@@ -25,14 +25,14 @@ from .online import side_by_side
 from .panel import PanelIndex, rows_by_series
 from .refits import Refits
 from .schedule import Schedule, resolve
-from .series import Prepared, Series, joined
+from .series import Prepared, Series
 
 Progress = Callable[[int, int], None]
 """Called with the work done and the work in all, first with nothing done."""
 MOST_WINDOWS, MOST_COMBINED = 20_000, 200_000
 """Windows that a model is handed at once, and rows that are combined at once. They bound the memory."""
 FEWEST_TO_SHARE = 50_000
-"""Bars. Fewer are prepared here sooner than workers could start."""
+"""Bars. Fewer are done here sooner than workers could start."""
 
 
 def forecast_key(settings: Settings) -> str:
@@ -135,41 +135,46 @@ class WalkForward:
         rows = np.concatenate(
             [len(h.times) + np.arange(n) for h, n in zip(self.histories, counts, strict=True)]
         )
-        known = self._prepare(new, workers if len(times) >= FEWEST_TO_SHARE and new[1:] else None)
+        own = [slice(*ends) for ends in pairwise(accumulate(counts, initial=0))]
+        large = len(times) >= FEWEST_TO_SHARE
+        known = self._prepare(new, own, workers if large and len(new) > 1 else None)
 
         is_due = (rows >= settings.warm_up - 1) & (times >= self._schedule.start)
         known.means[~is_due] = known.trust[~is_due] = known.log_variance[~is_due] = np.nan
-        (due,) = is_due.nonzero()
         outputs = np.full((len(times), 1 + len(self._withheld), model.members, model.outputs), np.nan)
-        if len(due):
+
+        def predict(state: Any, some: np.ndarray) -> None:
+            outputs[some] = self._views(state, series[some], rows[some])
+
+        if len(due := np.flatnonzero(is_due)):
             due = due[times[due].argsort(kind="stable")]
             due_times = times[due]
-            with self.refits.session():
-                for own in self._walk(due_times, progress):
-                    outputs[due[own]] = self._views(series[due[own]], rows[due[own]])
+            # A state that can be cached never changes, so it can serve while the next one is trained.
+            with self.refits.session(), in_turn(aside=large and bool(model.key)) as run:
+                for served in self._walk(due_times, progress):
+                    run(partial(predict, self.refits.state, due[served]))
             starts = sorted({*due_times.searchsorted(due_times[::MOST_COMBINED]).tolist()})
-            for some in map(due.__getitem__, map(slice, starts, [*starts[1:], None])):
-                signals = self._combine(
-                    PanelIndex.of(times[some], series[some], len(new)), known.at(some), outputs[some, 0]
-                )
+            for some in (due[start:end] for start, end in pairwise([*starts, None])):
+                index = PanelIndex.of(times[some], series[some], len(new))
+                signals = self._combine(index, known.at(some), outputs[some, 0])
                 known.means[some], known.trust[some], known.log_variance[some] = signals
 
         found = []
-        for one, ends in zip(self._series, pairwise(accumulate(counts, initial=0)), strict=True):
-            bars = known.at(own := slice(*ends))
+        for one, its in zip(self._series, own, strict=True):
+            bars = known.at(its)
             no_network = side_by_side(bars.drift, bars.volatility)
-            found.append(Rows(one.lines(bars), no_network, outputs[own]) if len(no_network) else _blank(0))
+            found.append(Rows(one.lines(bars), no_network, outputs[its]) if len(no_network) else _blank(0))
         return found
 
-    def _prepare(self, new: list[Bars], workers: Workers | None) -> Prepared:
+    def _prepare(self, new: list[Bars], own: list[slice], workers: Workers | None) -> Prepared:
+        """Each series' new bars, in its `own` rows."""
         tasks = {n: partial(self._series[n].extend, bars) for n, bars in enumerate(new) if len(bars.times)}
-        done = dict(workers.run(tasks)) if workers else {number: task() for number, task in tasks.items()}
-        parts = []
-        for number in tasks:
-            self._series[number], prepared = succeeded(done.pop(number))
+        known = Prepared.empty(own[-1].stop)
+        for number, outcome in (workers or Workers()).run(tasks):
+            self._series[number], prepared = succeeded(outcome)
             self.histories[number] = self._series[number].history
-            parts.append(prepared)
-        return joined(parts)
+            known.put(own[number], prepared)
+        return known
 
     def _walk(self, times: np.ndarray, progress: Progress | None) -> Iterator[slice]:
         """Through ascending `times`: refit at each boundary, then yield the rows up to the next."""
@@ -193,8 +198,8 @@ class WalkForward:
             return self.combiner(index, members, bars.signals, bars.outcomes)
         return untempered(members, bars.signals, self.settings.horizon)
 
-    def _views(self, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        model, state = self.model, self.refits.state
+    def _views(self, state: Any, series: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        model = self.model
         windows = np.empty((len(rows), model.window, len(model.features)), np.float32)
         for history, own in zip(self.histories, rows_by_series(series, len(self.histories)), strict=True):
             if len(own):

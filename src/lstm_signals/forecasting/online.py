@@ -54,44 +54,81 @@ class Delay:
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         """For each new row, the one `bars` earlier."""
-        return self._join(rows)[: len(rows)]
+        return self.joined(rows)[: len(rows)]
 
     def by(self, rows: np.ndarray, lags: np.ndarray) -> np.ndarray:
         """For each new row, each column as it was its own number of `lags` earlier."""
         places = np.arange(len(self._last), len(self._last) + len(rows))[:, None] - lags
-        return self._join(rows)[places, np.arange(len(lags))]
+        return self.joined(rows)[places, np.arange(len(lags))]
 
     def windows(self, rows: np.ndarray) -> np.ndarray:
         """For each new row, the last `bars` rows up to and including it, along the second axis."""
-        return self._join(rows)[np.arange(len(rows))[:, None] + np.arange(len(self._last)) + 1]
+        return self.joined(rows)[np.arange(len(rows))[:, None] + np.arange(len(self._last)) + 1]
 
-    def _join(self, rows: np.ndarray) -> np.ndarray:
+    def joined(self, rows: np.ndarray) -> np.ndarray:
+        """The last `bars` rows, and then the new ones."""
         joined = np.concatenate([self._last, rows])
         self._last = joined[len(rows) :].copy()
         return joined
 
 
+class Latest:
+    """Each column's last known value. NaN before its first."""
+
+    def __init__(self, columns: int) -> None:
+        self._last = np.full((1, columns), np.nan)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        rows = np.concatenate([self._last, rows])
+        known = np.maximum.accumulate(np.isfinite(rows) * np.arange(len(rows))[:, None])
+        filled = np.take_along_axis(rows, known, axis=0)
+        self._last = filled[-1:].copy()
+        return filled[1:]
+
+
 class Smoother:
     """Exponential means of several columns, which skip NaN.
 
-    Each is a plain mean until it has seen `memory` values. `weight` counts `start` as that many of them.
+    Each is a plain mean until it has seen `memory` values, which is 1.1 or more. `weight` counts `start` as
+    that many of them.
     """
+
+    _BLOCK = 256
+    """A mean is a running sum of values over their discounts, times the latest discount. The discounts start
+    afresh after this many rows, before they can underflow."""
 
     def __init__(self, memory: ArrayLike, start: ArrayLike = 0.0, weight: ArrayLike = 0.0) -> None:
         self._memory = np.asarray(memory, float)
-        self.mean = np.zeros_like(self._memory) + start
-        self.count = np.zeros_like(self._memory) + weight
+        self._count, self._sum = (np.zeros_like(self._memory) + first for first in (weight, start))
+        self._discount: np.ndarray | float = 1.0
+        self._rows = 0
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self._sum * self._discount
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """The means after each row of `values`."""
         seen = np.isfinite(values)
         weights = seen.astype(float)  # on a row or two, numpy is slowest at mixing types
-        counts = self.count + np.add.accumulate(weights)
-        rate = weights / np.minimum(np.maximum(counts, 1.0), self._memory)
-        means, mean = rate * np.where(seen, values, 0.0), self.mean
-        for row, kept in zip(means, 1.0 - rate, strict=False):
-            row += kept * mean
-            mean = row
-        if len(means):
-            self.mean, self.count = mean.copy(), counts[-1].copy()
-        return means
+        counts = self._count + np.add.accumulate(weights)
+        rates = weights / np.minimum(np.maximum(counts, 1.0), self._memory)
+        sums = rates * np.where(seen, values, 0.0)
+        discounts = np.where(rates < 1.0, 1.0 - rates, 1.0)  # a first value has nothing to displace
+        start = 0
+        while start < len(values):
+            end = min(len(values), start + self._BLOCK - self._rows)
+            total, discount = sums[start:end], discounts[start:end]
+            discount[0] *= self._discount
+            total /= np.multiply.accumulate(discount, out=discount)
+            total[0] += self._sum
+            np.add.accumulate(total, out=total)
+            self._sum, self._discount, self._count = (
+                total[-1].copy(),
+                discount[-1].copy(),
+                counts[end - 1].copy(),
+            )
+            self._rows, start = (self._rows + end - start) % self._BLOCK, end
+            if not self._rows:
+                self._sum, self._discount = self.mean, 1.0
+        return sums * discounts

@@ -39,9 +39,14 @@ class Prepared(NamedTuple):
     def at(self, rows: np.ndarray | slice) -> Prepared:
         return Prepared(*(column[rows] for column in self))
 
+    def put(self, rows: slice, values: Prepared) -> None:
+        for column, new in zip(self, values, strict=True):
+            column[rows] = new
 
-def joined(parts: list[Prepared]) -> Prepared:
-    return Prepared(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+    @classmethod
+    def empty(cls, count: int) -> Prepared:
+        by_span = ("outcomes", "means", "trust")
+        return cls(*(np.empty((count, 3) if name in by_span else count) for name in cls._fields))
 
 
 class Series:
@@ -54,15 +59,15 @@ class Series:
 
     def extend(self, bars: Bars) -> tuple[Series, Prepared]:
         """Take in the next bars. Returns itself too, since on a worker it is a copy that has moved on."""
-        parts = []
+        known = Prepared.empty(len(bars.times))
         for start in range(0, len(bars.times), MOST_BARS):
-            new = self._observe(*(column[start : start + MOST_BARS] for column in bars))
+            rows = slice(start, start + MOST_BARS)
+            new = self._observe(bars.times[rows], bars.values[rows])
             self.history.extend(new)
-            outcomes, (drift, volatility, realised, *_) = self._outcomes(new), new.baseline
-            parts.append(
-                Prepared(new.close, drift, volatility, realised, outcomes, *self._pretrained(new, outcomes))
-            )
-        return self, joined(parts)
+            outcomes = self._outcomes(new)
+            baseline = new.baseline.drift, new.baseline.volatility, new.baseline.realised
+            known.put(rows, Prepared(new.close, *baseline, outcomes, *self._pretrained(new, outcomes)))
+        return self, known
 
     def lines(self, bars: Prepared) -> np.ndarray:
         """In the order of LINES."""

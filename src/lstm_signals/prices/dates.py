@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from ..settings.prices import PriceSettings
 from .bars import YEARS
-from .table import Table, matches, text
+from .table import LETTER, Table, matches, text
 
 _NUMBER = r"-?\d{5,19}(?:[.,]\d*)?|\d[.,]\d+e\+?\d\d"
 _CLOCK = (
@@ -24,9 +24,10 @@ _CLOCK = (
     r" ?(?P<half>[ap]m)? ?(?P<zone>z|[a-z]{2,3}t|utc|[a-z]+/[a-z_/-]+|hongkong|japan|israel|singapore)? ?"
     r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
 )
+_WORD = LETTER + "{3,}"
 _DATE = (
-    r"(?:\pL+\.?,? )??(?P<a>\d{4}|\d\d?|\pL{3,})(?:st|nd|rd|th)?[-/., 年년]+(?:de )?"
-    r"(?P<b>\d\d?|\pL{3,})(?:st|nd|rd|th)?[-/., 月월]+(?:de )?(?P<c>\d{4}|\d\d?)[.日일]?"
+    rf"(?:{LETTER}+\.?,? )??(?P<a>\d{{4}}|\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., 年년]+(?:de )?"
+    rf"(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?[-/., 月월]+(?:de )?(?P<c>\d{{4}}|\d\d?)[.日일]?"
     rf"(?:[t ;,_]+{_CLOCK})?"
 )
 _REWRITES = {
@@ -34,8 +35,8 @@ _REWRITES = {
     r"^((?:18|19|20)\d\d)(\d\d)(\d\d)($|[t ;,_].*)": r"\1-\2-\3\4",
     r"^((?:19|20)\d\d)(\d\d)(\d\d)(\d{4}|\d{6})$": r"\1-\2-\3 \4",
     r"^(\d{4})[-/](\d\d)$": r"\1-\2-01",
-    r"^(\pL{3,})[ -](\d{4})$": r"1 \1 \2",
-    r"^(\d\d?)(\pL{3})(\d{4})$": r"\1 \2 \3",
+    rf"^({_WORD})[ -](\d{{4}})$": r"1 \1 \2",
+    rf"^(\d\d?)({LETTER}{{3}})(\d{{4}})$": r"\1 \2 \3",
 }
 _ORDERS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # where year, month and day stand
 _UTC_LABEL = r"(?i)(?<![a-z])(gmt|utc)(?! ?[-+])"
@@ -164,7 +165,7 @@ def _from_text(table: Table, column: int, texts: pa.Array, order: str | None) ->
 def _days(table: Table, column: int, parts: dict[str, pa.Array], order: str | None) -> np.ndarray:
     values = {name: _integers(parts[name]) for name in "abc"}
     year_first, short_year = matches(parts["a"], r"\d{4}"), ~matches(parts["c"], r"\d{4}")
-    named = {name: matches(parts[name], r"\pL+") for name in "ab"}
+    named = {name: matches(parts[name], _WORD) for name in "ab"}
 
     def reading(order: str) -> np.ndarray:
         """The column in this order, except for cells that spell out their own."""

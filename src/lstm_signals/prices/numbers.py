@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .table import Table, matches, text
+from .table import LETTER, Table, matches, text
 
 MISSING = r"|null|nan|<?na>?|#?n/?[ad]|n\.[ad]\.|none|\.|[-–\x{2014}]+"
 _SCALES = {"k": 3, "tsd": 3, "m": 6, "mn": 6, "mio": 6, "b": 9, "bn": 9, "md": 9, "mrd": 9, "t": 12, "%": -2}
@@ -36,7 +36,7 @@ def _tidy(texts: pa.Array) -> pa.Array:
     """Without a currency, and with every way to write a negative number as a leading minus."""
     texts = pc.replace_substring(pc.utf8_normalize(texts, "NFKC"), "−", "-")
     texts = pc.replace_substring_regex(texts, r"^\((.+)\)$|^(.*\d)-$", r"-\1\2")
-    if matches(texts, r".*(?:\p{Sc}|\pL\pL).*").any():
+    if matches(texts, rf".*(?:\p{{Sc}}|{LETTER}{LETTER}).*").any():
         texts = pc.replace_substring_regex(texts, rf"^([-+]?){_currency()}|{_currency()}$", r"\1")
     return texts
 

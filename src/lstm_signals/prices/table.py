@@ -15,6 +15,8 @@ from ..errors import InputError
 MAX_ROWS = 10_000_000
 TEXT = pd.StringDtype("pyarrow")
 """Unlike `str` in pandas 2, it keeps a missing cell missing, and makes no Python object for each cell."""
+LETTER = r"[A-Za-z\x{c0}-\x{1fff}\x{3040}-\x{d7af}]"
+"""The alphabets from Latin to Hangul. Unicode's own class takes longer to compile than a file to read."""
 PADDING = " \t\r\n\"'\u00a0\u202f\u200b\u200e\u200f\ufeff"
 
 

@@ -122,6 +122,7 @@ def _render(returns: pd.Series, benchmark: pd.Series, title: str, periods: int, 
 def _mend(risk_free: float) -> None:
     stats.drawdown_details, stats.r_squared = _drawdowns_from_the_start, _shared_variance
     stats.monthly_returns = _months_of_the_run
+    stats.remove_outliers = lambda returns, *_: returns  # slow, and only for a column that the page drops
     # Ours has the strategy's dates. Checking that, bar by bar, is most of the time that a long run takes.
     utils._prepare_benchmark = lambda benchmark=None, *_, **__: copy.copy(benchmark)
     mended = {

@@ -58,7 +58,9 @@ class PortfolioRule:
         np.copyto(self._latest, [expected, holding, volatility, costs], where=due)
         known = self._latest[:, places]
         # Less the median, or the drift that all share would rank the calmest first.
-        leads, risk, cost = known[:2] - np.median(known[:2], axis=1, keepdims=True), *known[2:]
+        ranked = np.sort(known[:2])
+        leads = known[:2] - (ranked[:, [count // 2]] + ranked[:, [(count - 1) // 2]]) / 2
+        risk, cost = known[2:]
         gain = leads[0] + HOLDING_WEIGHT * self._record.holding_trust * leads[1]
         for side in sides:
             score = (side * gain + np.where(before == side, cost, -cost)) / risk

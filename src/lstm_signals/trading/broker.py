@@ -144,10 +144,13 @@ class Broker(bt.brokers.BackBroker):
         return super().submit(order, check)
 
     def notify(self, order: bt.Order) -> None:
+        self.count_rejection(order)
+        super().notify(order)
+
+    def count_rejection(self, order: bt.Order) -> None:
         if order.status in (order.Margin, order.Rejected):
             usual = NO_CASH if order.status == order.Margin else "its parent order was not accepted"
             self.books.rejections[order.info.get("reason", usual)] += 1
-        super().notify(order)
 
     def next(self) -> None:
         equity, costs = self._value, self.p.costs

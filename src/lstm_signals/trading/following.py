@@ -13,14 +13,14 @@ import numpy as np
 
 from .broker import Broker, market_broker
 from .feed import BarFeed
-from .ledger import Ledger
+from .ledger import Books
 from .market import Market
 from .sizing import Band
 from .strategy import WeightStrategy
 
 
-def follow(market: Market, weights: np.ndarray, band: Band) -> Ledger:
-    """As `replay`, through Backtrader's own orders, positions and cash."""
+def follow(market: Market, weights: np.ndarray, band: Band) -> Books:
+    """The books of `replay`, through Backtrader's own orders, positions and cash."""
     cerebro, places = bt.Cerebro(stdstats=False), []
     cerebro.broker = market_broker(market, _SharesBroker)
     for place, (name, bars) in enumerate(market.pool.items()):
@@ -28,12 +28,15 @@ def follow(market: Market, weights: np.ndarray, band: Band) -> Ledger:
             feed = cerebro.adddata(_PreloadedFeed(dataname=some), name)
             feed.liquidity = market.liquidity(name, len(some))
             places.append(place)
-    cerebro.addstrategy(_Follow, market=market, weights=weights[market.first :, places], band=band)
+    targets = np.where(np.isfinite(market.closes), weights, np.nan)[market.first :, places]
+    cerebro.addstrategy(_Follow, market=market, weights=targets, band=band)
     cerebro.run()
-    return Ledger(market, cerebro.broker.books, weights[-1].copy(), band)
+    return cerebro.broker.books
 
 
 class _Follow(WeightStrategy):
+    """Its `weights` are NaN where a feed has no bar."""
+
     params = (("market", None), ("weights", None), ("band", None))
 
     def start(self) -> None:
@@ -42,17 +45,13 @@ class _Follow(WeightStrategy):
         self.band = self.p.band
 
     def next(self) -> None:
-        self.hold(self.p.weights[len(self) - 1].tolist(), self.arrivals())
+        weights = self.p.weights[len(self) - 1]
+        due = np.flatnonzero(~np.isnan(weights)).tolist()
+        self.stamps.update(dict.fromkeys(due, self.datetime[0]))
+        self.hold(weights.tolist(), due)
 
     def _getminperstatus(self) -> int:
         return -1  # it waits for no feed
-
-    def clear(self) -> None:
-        """Backtrader would keep every order and trade, which for hundreds of feeds is gigabytes."""
-        for latest in self._tradespending:
-            del self._trades[latest.data][latest.tradeid][:-1]
-        super().clear()
-        self._orders.clear()
 
 
 class _PreloadedFeed(BarFeed):
@@ -73,6 +72,10 @@ class _PreloadedFeed(BarFeed):
 
 class _SharesBroker(Broker):
     """For market orders in shares, which have no expiry, no children and no daily settlement."""
+
+    def notify(self, order: bt.Order) -> None:
+        """The strategy is told nothing, or it would keep a copy of every order and trade."""
+        self.count_rejection(order)
 
     def _trade(self) -> None:
         for _ in range(len(self.pending)):

@@ -60,7 +60,7 @@ class Ledger:
     """
 
     def __init__(
-        self, market: Market, books: Books, ideal: np.ndarray | None = None, band: Band | None = None
+        self, market: Market, books: Books, weights: np.ndarray | None = None, band: Band | None = None
     ) -> None:
         self.market, self.dates, self.cash = market, market.scored, market.settings.cash
         self.fills = self._dated(books.fills, FILLS).sort_values("date", kind="stable", ignore_index=True)
@@ -70,7 +70,7 @@ class Ledger:
         self.orders, self.pending = self._dated(books.orders, ORDERS), self._dated(books.pending, ORDERS)
         self.carry = self._dated(books.carry, {"interest": float, "borrowing": float})
         self.rejections = dict(books.rejections)
-        self._ideal, self._band = ideal, band
+        self._ideal, self._band = None if weights is None else weights[-1].copy(), band
 
     @cached_property
     def equity(self) -> pd.Series:

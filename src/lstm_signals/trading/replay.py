@@ -39,7 +39,7 @@ def replay(market: Market, weights: np.ndarray, band: Band) -> Ledger:
         if orders := size_orders(positions, equity, account.cash, band, fees, lot):
             account.place(row, orders)
     account.books.pending = [record for _, record in account.open_orders]
-    return Ledger(market, account.books, weights[-1].copy(), band)
+    return Ledger(market, account.books, weights, band)
 
 
 class _Account:

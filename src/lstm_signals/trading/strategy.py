@@ -52,7 +52,7 @@ class WeightStrategy(bt.Strategy):
         self._backtest = is_backtest(self.cerebro)
         self._lot = self.settings.lot or max(map(smallest_lot, self.feeds[: 1 if self._backtest else None]))
         self.band = rule_band(self.settings, self.portfolio)
-        self._stamps = [0.0] * len(self.feeds)
+        self.stamps = dict.fromkeys(range(len(self.feeds)), 0.0)  # of each feed's latest bar
         self._open_orders: dict[int, bt.Order] = {}
         self._settled: dict[int, tuple[float, float]] = {}
 
@@ -61,8 +61,8 @@ class WeightStrategy(bt.Strategy):
         due = []
         for place, data in enumerate(self.feeds):
             clock = data.lines.datetime
-            if len(clock) and clock[0] > self._stamps[place]:
-                self._stamps[place] = clock[0]
+            if len(clock) and clock[0] > self.stamps[place]:
+                self.stamps[place] = clock[0]
                 due.append(place)
         return due
 
@@ -70,16 +70,17 @@ class WeightStrategy(bt.Strategy):
         """Order whatever it takes for each feed that is `due` to be its weight of the equity."""
         broker, feeds = self.broker, self.feeds
         due = due if self._backtest else [place for place in due if can_trade(feeds[place])]
-        for place in due if self._open_orders or self._settled else ():
+        for place in sorted({*self._open_orders, *self._settled}.intersection(due)):
             self._withdraw(place)
             if place in self._settled:
                 self._take_gap(place)
         if self.portfolio and self._backtest and len(due) < len(feeds):
             self._settle_silent()
         positions = (
-            (place, weights[place], broker.getposition(feeds[place]).size, feeds[place].lines.close[0])
+            (place, weights[place], held, feeds[place].lines.close[0])
             for place in due
-            if place not in self._open_orders
+            if ((held := broker.getposition(feeds[place]).size) or weights[place])
+            and place not in self._open_orders
         )
         for place in () if self._backtest else due:
             if 0 < abs(weights[place]) * broker.getvalue() < self._lot * feeds[place].close[0]:
@@ -112,7 +113,7 @@ class WeightStrategy(bt.Strategy):
     def _settle_silent(self) -> None:
         now = self.datetime[0]
         before = now - delisted_after(self.settings)
-        for place in [place for place, stamp in enumerate(self._stamps) if 0 < stamp < before]:
+        for place in [place for place, stamp in self.stamps.items() if 0 < stamp < before]:
             data = self.feeds[place]
             self._withdraw(place)
             if held := self.broker.getposition(data).size:

@@ -96,6 +96,8 @@ def run_universe(
         for key, forecaster in choices.items() if settings.pooled else ():
             with stages("Training") as progress:
                 pooled, too_short = forecast_tickers(pool, settings, workers, progress, forecaster)
+            if len(pool) > MOST_REPORTS:
+                WORKER.stop()  # the accounts need its memory
             failures |= too_short
             for name, forecasts in pooled.items():
                 given[name][key] = forecasts
@@ -108,16 +110,15 @@ def run_universe(
         place = workers if reports or not settings.pooled else Workers()  # a row alone is not worth the trip
         with stages("Tickers") as progress:
             runs, failed = collect(place, tasks, progress, lambda name, run: folders.take(name, run.files))
-    refuse_if_none(runs, failures := failures | failed)
-    if len(pool) > MOST_REPORTS:
-        WORKER.stop()  # the accounts need its memory
-
-    reasons = {name: str(failures[name]) for name in sorted(failures)}
-    table = screen({name: run.row for name, run in runs.items()}, reasons)
-    traded = {name: pool[name] for name in runs}
-    models = {key: {name: run.forecasts[key] for name, run in runs.items()} for key in choices}
-    with stages("Portfolio"):
-        run = trade_forecasts(traded, models, custom if settings.pooled else None, benchmark, screen=table)
+        refuse_if_none(runs, failures := failures | failed)
+        reasons = {name: str(failures[name]) for name in sorted(failures)}
+        table = screen({name: run.row for name, run in runs.items()}, reasons)
+        traded = {name: pool[name] for name in runs}
+        models = {key: {name: run.forecasts[key] for name, run in runs.items()} for key in choices}
+        with stages("Portfolio"):
+            run = trade_forecasts(
+                traded, models, custom if settings.pooled else None, benchmark, screen=table, workers=workers
+            )
     return Result(run, folders)
 
 

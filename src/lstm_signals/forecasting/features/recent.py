@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..online import Delay, Smoother, side_by_side, zero_if_nan
+from ..online import Delay, Latest, Smoother, side_by_side, zero_if_nan
 from .base import LIMIT, Columns, FeatureSet, Observed
 
 LAGS = 10
@@ -41,14 +41,14 @@ class _Standardiser:
     """Each column's level and change, standardised by its past. A gap reads as zero."""
 
     def __init__(self, count: int) -> None:
-        self._latest, self._previous = Smoother(np.ones(count)), Delay(1, count)
+        self._latest, self._previous = Latest(count), Delay(1, count)
         self._means = Smoother(np.full(2 * count, 1000))
         self._spreads = Smoother(np.repeat([1000, 100], count))
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        began = self._latest.count + np.cumsum(np.isfinite(values), axis=0) > 0
-        held = np.where(began, self._latest(values), np.nan)
-        both = np.column_stack([values, values - self._previous(held)])
-        centred = both - self._means(both)
-        scaled = centred / (1.25 * self._spreads(np.abs(centred)) + 1e-300)
+        both = np.column_stack([values, values - self._previous(self._latest(values))])
+        means = self._means(both)
+        centred = both - means
+        # The floor keeps a constant's rounding errors from being read as moves.
+        scaled = centred / (1.25 * self._spreads(np.abs(centred)) + 1e-9 * np.abs(means) + 1e-300)
         return (np.nan_to_num(scaled, posinf=0, neginf=0).round(4) + 0.0).clip(-LIMIT, LIMIT)

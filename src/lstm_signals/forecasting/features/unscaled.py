@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from ..online import Smoother, side_by_side
+from ..online import Latest, side_by_side, zero_if_nan
 from .base import Columns, FeatureSet, Observed
 
 
@@ -12,11 +10,11 @@ class Unscaled(FeatureSet):
     """The close, its log return, and the latest value of each of the user's inputs."""
 
     def __init__(self, horizon: int, inputs: int) -> None:
-        self._latest = Smoother(np.ones(inputs))
+        self._latest = Latest(inputs)
 
     def __call__(self, new: Observed) -> Columns:
-        columns = {"close": new.close, "log_return": np.nan_to_num(new.moves.exact)}
+        columns = {"close": new.close, "log_return": zero_if_nan(new.moves.exact)}
         if new.inputs:
-            latest = self._latest(side_by_side(*new.inputs.values())).T
+            latest = zero_if_nan(self._latest(side_by_side(*new.inputs.values()))).T
             columns |= {f"{name}:value": column for name, column in zip(new.inputs, latest, strict=True)}
         return columns

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ...intervals import DAY
 from ..online import Buffer, Delay, Smoother, side_by_side, zero_if_nan
@@ -37,7 +38,7 @@ class Wide(FeatureSet):
 
     def __init__(self, horizon: int, inputs: int) -> None:
         self._previous, self._means = Delay(1, 4), Smoother(_MEMORIES, weight=_MEMORIES / 4)
-        self._levels, self._level = Delay(_YEAR_BARS, fill=0), 0.0
+        self._levels, self._level = Delay(_YEAR_BARS - 1, fill=0), 0.0
         self._earnings = _Anniversaries()
 
     def __call__(self, new: Observed) -> Columns:
@@ -96,7 +97,7 @@ class Wide(FeatureSet):
 
     def _extremes(self, change: np.ndarray, usual: np.ndarray) -> Columns:
         level = np.add.accumulate(np.append(self._level, change))[1:]
-        self._level, year = level[-1], self._levels.windows(level)
+        self._level, year = level[-1], sliding_window_view(self._levels.joined(level), _YEAR_BARS)
         month = year[:, -_MONTH_BARS:]
         return {
             "below_year_high": np.log1p((year.max(axis=1) - level) / usual) - 1.5,

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .layers import Architecture
+from .layers import Architecture, Layer
 
-CELLS = 20_000
+CELLS = 16_384
 """Windows are run about this many units at a time, so that the work stays in the processor's cache."""
-DECIMALS = 7
-"""A matrix product may round a window differently by its company. In double precision, and then rounded to
-this, a window has the same outputs in any batch."""
+
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda x: x,
     "relu": lambda x: np.maximum(x, 0),
@@ -24,39 +23,95 @@ _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 
 
 class Networks:
-    """Networks of one shape, from their flat `weights` [network, weight]. Arrays have the batch last."""
+    """Networks of one shape, from their flat `weights` [network, weight].
+
+    A window has the same outputs, to the bit, in any batch. Within, arrays have the batch last.
+    """
 
     def __init__(self, shape: Architecture, weights: np.ndarray) -> None:
-        self._layers = []
-        for layer, arrays in shape.unflatten(weights.astype(float)):
+        self._window, self._layers = shape.window, []
+        for layer, arrays in shape.unflatten(weights.astype(np.float32)):
             if arrays:
-                matrix = np.concatenate([arrays[0], arrays[1][:, None]], axis=1).swapaxes(1, 2)
-                self._layers.append((layer, _for_one_tanh(matrix) if layer.kind == "lstm" else matrix))
-        self._batch = max(32, CELLS // (len(weights) * max(layer.units for layer, _ in self._layers)) // 4)
+                kernel, bias = arrays[0].swapaxes(1, 2), arrays[1][:, :, None]
+                if layer.kind == "lstm":
+                    kernel, bias = _for_one_tanh(kernel), _for_one_tanh(bias)
+                direct, recurrent = map(_on_grid, np.split(kernel, [layer.inputs], axis=2))
+                self._layers.append(_Weights(layer, direct, recurrent, bias))
+        self._batch = max(32, CELLS // (len(weights) * max(one.layer.units for one in self._layers)))
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
         """Outputs [batch, network, output] for `windows` [batch, window, inputs], or one such per network."""
         steps = (windows[None] if windows.ndim == 3 else windows).transpose(2, 0, 3, 1)
-        starts = range(0, steps.shape[-1], self._batch)
+
+        def run(start: int) -> np.ndarray:
+            x = steps[..., start : start + self._batch]
+            return self._outputs(map(self._layers[0].applied, x), x[-1])
+
+        return self._in_batches(run, steps.shape[-1])
+
+    def sliding(self, rows: np.ndarray) -> np.ndarray:
+        """The same for every window of consecutive `rows` [bar, inputs], each of which is read only once."""
+        earlier = self._window - 1
+
+        def run(start: int) -> np.ndarray:
+            x = rows[start : start + self._batch + earlier].T[None]
+            gates, size = self._layers[0].applied(x), x.shape[-1] - earlier
+            steps = (gates[..., step : step + size] for step in range(self._window))
+            return self._outputs(steps, x[..., earlier:])
+
+        return self._in_batches(run, len(rows) - earlier)
+
+    def _in_batches(self, run: Callable[[int], np.ndarray], count: int) -> np.ndarray:
         # Threads gain nothing on products this small, and in a sweep they fight over the cores.
         with _thread_pools().limit(limits=1, user_api="blas"):
-            outputs = [self._run(steps[..., start : start + self._batch]) for start in starts]
-        return np.concatenate(outputs, axis=-1).transpose(2, 0, 1).round(DECIMALS)
+            outputs = [run(start) for start in range(0, count, self._batch)]
+        return np.concatenate(outputs, axis=-1, dtype=float).transpose(2, 0, 1)
 
-    def _run(self, inputs: np.ndarray) -> np.ndarray:
-        x = inputs  # [step, network, column, batch]
-        for layer, matrix in self._layers:
-            if layer.kind == "lstm":
-                x = _lstm(matrix, x)
+    def _outputs(self, first_gates: Iterable[np.ndarray], last_inputs: np.ndarray) -> np.ndarray:
+        """From what the inputs of each step add to the first layer's gates."""
+        steps = _lstm(self._layers[0].recurrent, first_gates)
+        for weights in self._layers[1:]:
+            if weights.layer.kind == "lstm":
+                steps = _lstm(weights.recurrent, map(weights.applied, steps))
                 continue
-            outputs = matrix[:, :, : x.shape[2]] @ x[-1] + matrix[:, :, -1:]
-            if x.shape[2] < layer.inputs:
-                outputs += matrix[:, :, x.shape[2] : -1] @ inputs[-1]
-            x = _ACTIVATIONS[layer.option](outputs)[None]
-        return x[-1]
+            x = steps[-1]
+            if x.shape[1] < weights.layer.inputs:
+                x = np.concatenate([x, last_inputs.repeat(len(x) // len(last_inputs), axis=0)], axis=1)
+            steps = [_ACTIVATIONS[weights.layer.option](weights.applied(x))]
+        return steps[-1]
+
+
+class _Weights(NamedTuple):
+    """One layer's, as [network, row, column]."""
+
+    layer: Layer
+    direct: np.ndarray
+    recurrent: np.ndarray
+    bias: np.ndarray
+
+    def applied(self, x: np.ndarray) -> np.ndarray:
+        return _affine(self.direct, x, self.bias)
 
 
 _thread_pools = functools.cache(ThreadpoolController)
+
+
+def _affine(matrix: np.ndarray, x: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """`matrix @ x + added`, in single precision.
+
+    A matrix product sums in an order that depends on the batch. With both factors `_on_grid`, any sum below
+    32 is exact in double precision, so the order cannot matter.
+    """
+    product = (matrix @ _on_grid(x)).astype(np.float32)
+    product += added
+    return product
+
+
+def _on_grid(values: np.ndarray) -> np.ndarray:
+    """As multiples of 2 ** -24, which is what adding one rounds a float32 to."""
+    rounded = np.add(values, 1, dtype=np.float32).astype(float, order="C")
+    rounded -= 1
+    return rounded
 
 
 def _for_one_tanh(matrix: np.ndarray) -> np.ndarray:
@@ -65,18 +120,17 @@ def _for_one_tanh(matrix: np.ndarray) -> np.ndarray:
     return np.concatenate([input_gate / 2, forget_gate / 2, output_gate / 2, candidate], axis=1)
 
 
-def _lstm(matrix: np.ndarray, x: np.ndarray) -> np.ndarray:
-    (steps, _, width, batch), networks, units = x.shape, len(matrix), matrix.shape[1] // 4
-    read = np.empty((steps + 1, networks, width + units + 1, batch))  # the input, the hidden state, a one
-    read[:-1, :, :width], read[0, :, width:-1], read[:, :, -1] = x, 0, 1
-    gates, cell = np.empty((networks, 4 * units, batch)), np.zeros((networks, units, batch))
-    sigmoids = gates[:, : 3 * units]
-    input_gate, forget_gate, output_gate, candidate = gates.reshape(networks, 4, units, batch).swapaxes(0, 1)
-    for step, hidden in zip(read, read[1:, :, width:-1], strict=False):
-        np.tanh(np.matmul(matrix, step, out=gates), out=gates)
+def _lstm(recurrent: np.ndarray, from_inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """The hidden state [network, unit, batch] after each step."""
+    networks, _, units = recurrent.shape
+    hidden: list[np.ndarray] = []
+    cell = np.zeros(1, np.float32)
+    for added in from_inputs:
+        gates = np.tanh(_affine(recurrent, hidden[-1], added) if hidden else added)
+        sigmoids = gates[:, : 3 * units]
         sigmoids *= 0.5
         sigmoids += 0.5
-        cell *= forget_gate
-        cell += input_gate * candidate
-        np.multiply(output_gate, np.tanh(cell), out=hidden)
-    return read[1:, :, width:-1]
+        input_gate, forget_gate, output_gate, candidate = gates.reshape(networks, 4, units, -1).swapaxes(0, 1)
+        cell = forget_gate * cell + input_gate * candidate
+        hidden.append(output_gate * np.tanh(cell))
+    return hidden

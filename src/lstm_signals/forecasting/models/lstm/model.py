@@ -15,7 +15,7 @@ from . import process, saving, training
 from .inference import Networks
 from .layers import Architecture
 
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 """Raise this with any change to training or to the network, or old caches would answer for the new code."""
 _TRAINED_BY = {*NetworkSettings.model_fields, "seed", "horizon", "train_window"} - {
     "preset",

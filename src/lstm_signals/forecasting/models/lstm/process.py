@@ -10,7 +10,12 @@ from .layers import Architecture, Objective
 WORKER = Child(
     "lstm_signals.forecasting.models.lstm.worker",
     "TensorFlow",
-    {"OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": "-1", "TF_CPP_MIN_LOG_LEVEL": "2"},
+    {
+        "OPENBLAS_NUM_THREADS": "1",
+        "CUDA_VISIBLE_DEVICES": "-1",
+        "TF_CPP_MIN_LOG_LEVEL": "2",
+        "TF_USE_LEGACY_KERAS": "1",  # training needs no Keras, and loading Keras 3 is a third of the import
+    },
 )
 
 

@@ -58,7 +58,7 @@ def refit(settings: Settings, shape: Architecture, state: Arrays | None, past: P
 
 
 def steps_for(settings: Settings, past: Past, first: bool) -> int:
-    effort = np.sqrt(max(past.new_bars, 1) / 21) * (FIRST_FIT_EFFORT if first else 1)
+    effort = np.sqrt(max(past.new_bars, 1) / 21) * (FIRST_FIT_EFFORT if first else 1 / _breadth(past))
     return max(1, int(np.ceil(settings.steps * effort - 0.5)))
 
 
@@ -66,6 +66,14 @@ def held_back(settings: Settings, series: TrainingRows) -> int:
     """How many of a series' last windows only validate."""
     wanted = int(np.ceil(settings.validation_fraction * len(series.inputs) - 1e-6))
     return min(wanted, _window_count(settings, series) // 2)
+
+
+def _breadth(past: Past) -> float:
+    """The fourth root of the number of series, by which a pool's memories and later refits are shortened.
+
+    A pool shows a change in fewer bars. Its networks soon converge, and then need only follow such changes.
+    """
+    return max(1, sum(len(series.labels) > 0 for series in past.series)) ** 0.25
 
 
 def _window_count(settings: Settings, series: TrainingRows) -> int:
@@ -84,7 +92,7 @@ def _by_steps(
 
     `counts` are the windows that each series has to offer.
     """
-    memory, rng = _members(settings)[1][:, None, None], past.rng
+    memory, rng = _members(settings, past)[1][:, None, None], past.rng
     scored = shape.window - int(BURN_IN * shape.window)
     per_call = max(1, CELLS_PER_CALL // (settings.networks * settings.batch_size * shape.window))
     losses = []
@@ -101,7 +109,7 @@ def _by_steps(
             labels = batches["labels"]
             seen = np.maximum(np.isfinite(labels).sum((1, 2, 3, 4), keepdims=True), 1)
             labels -= np.nansum(labels, (1, 2, 3, 4), keepdims=True) / seen
-        state, loss = _train(settings, shape, state, batches, counts, rng)
+        state, loss = _train(settings, shape, state, batches, counts, past)
         losses.append(loss)
     return state, [(float(np.mean(losses)), np.nan)]
 
@@ -130,7 +138,7 @@ def _by_epochs(
         order = order.reshape(settings.networks, -1, size)
         batches = _batches(past.series, series[order], starts[order], shape.window, 1)
         batches["labels"][:, :, 0][order < 0] = np.nan  # the padding of a short last batch
-        state, loss = _train(settings, shape, state, batches, counts, rng)
+        state, loss = _train(settings, shape, state, batches, counts, past)
         checked = np.nan
         if len(answers):
             outputs = Networks(shape, process.averaged_weights(state))(checks)
@@ -145,10 +153,11 @@ def _by_epochs(
     return best, losses
 
 
-def _members(settings: Settings) -> np.ndarray:
-    """Rows of penalty and memory, a column per network. Untempered ones have no record to be weighed by."""
+def _members(settings: Settings, past: Past) -> tuple[np.ndarray, np.ndarray]:
+    """The penalty and the memory of each network. Untempered ones have no record to be weighed by."""
     kinds = MEMBERS if settings.temper else MEMBERS[:1]
-    return np.array([kinds[number % len(kinds)] for number in range(settings.networks)]).T
+    penalty, memory = np.array([kinds[number % len(kinds)] for number in range(settings.networks)]).T
+    return penalty, memory / _breadth(past)
 
 
 def _train(
@@ -157,9 +166,9 @@ def _train(
     state: Arrays,
     batches: Arrays,
     counts: np.ndarray,
-    rng: np.random.Generator,
+    past: Past,
 ) -> tuple[Arrays, float]:
-    penalty, memory = _members(settings)
+    penalty, memory = _members(settings, past)
     # The effective number of independent labels, when they are drawn by age and overlap over the horizon.
     evidence = (2 * memory * np.tanh(counts[:, None] / (2 * memory))).sum(axis=0) / settings.horizon
     return process.train(
@@ -167,7 +176,7 @@ def _train(
         Objective(variances=(VARIANCE_WEIGHT,) * (shape.outputs - 1), penalised=settings.weight_decay > 0),
         state,
         batches,
-        rng,
+        past.rng,
         learning_rate=settings.learning_rate,
         penalties=settings.weight_decay * penalty / np.sqrt(evidence),
         average_over=1 if settings.epochs else AVERAGE_STEPS,

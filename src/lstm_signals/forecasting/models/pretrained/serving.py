@@ -31,7 +31,7 @@ class Pretrained:
         if vintages:
             design, self._lags = vintages.design, np.append(lags(horizon), horizon)
             self._encode = Encoder(design.features, horizon)
-            self._windows = Delay(design.window, len(design.features), fill=0)
+            self._features = Delay(design.window - 1, len(design.features), fill=0)
             self._made, self._volatility = Delay(self._lags.max(), 4), Delay(horizon)
             self._record = Smoother(np.full(8, MEMORY))
 
@@ -58,13 +58,15 @@ class Pretrained:
 
     def _signals(self, vintages: Vintages, new: Observed) -> tuple[np.ndarray, np.ndarray]:
         """The three standardised returns and the excess variance, and the prior trust in each."""
-        features = self._encode(new)
-        windows, served = self._windows.windows(features), vintages.years_serving(new.times)
+        features, served = self._features.joined(self._encode(new)), vintages.years_serving(new.times)
         served[: max(0, FIRST_BAR - self._seen)] = np.nan
         signals, prior = np.zeros((2, len(served), 4))
         for year in set(served[served > 0].astype(int).tolist()):
-            own = served == year
-            outputs = vintages.outputs(year, windows[own])
+            first, last = np.flatnonzero(served == year)[[0, -1]]
+            own, outputs = (
+                slice(first, last + 1),
+                vintages.outputs(year, features[first : last + vintages.design.window]),
+            )
             signals[own] = over_horizon(outputs, self._horizon, np.isfinite(new.moves.to_open[own]))
             prior[own] = slopes_at(vintages.manifest.vintages[year].slopes, self._horizon)
         prior[:, :-1] *= 0.5 ** (zero_if_nan(years_of(new.times) - served)[:, None] / HALF_LIFE_YEARS)

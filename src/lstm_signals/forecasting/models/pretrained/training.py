@@ -89,7 +89,9 @@ def evidence(corpus: Corpus, vintages: Vintages, year: int) -> np.ndarray:
     rows = np.flatnonzero(corpus.chosen & (years_of(corpus.times) == year))
     sums, lags = np.zeros((2, corpus.outcomes.shape[1])), np.arange(1 - vintages.design.window, 1)
     for some in np.split(rows, range(0, len(rows), 20_000))[1:] if year in vintages.manifest.vintages else ():
-        made, outcomes = vintages.outputs(year, corpus.features[some[:, None] + lags]), corpus.outcomes[some]
+        read = np.unique(some[:, None] + lags)
+        made = vintages.outputs(year, corpus.features[read])[read.searchsorted(some + lags[0])]
+        outcomes = corpus.outcomes[some]
         weighted, logs = made.copy(), made[:, len(RETURNS) :].clip(-3, 3)
         made[:, len(RETURNS) :], weighted[:, len(RETURNS) :] = np.expm1(logs), -np.expm1(-logs)
         outcomes[:, len(RETURNS) :] -= 1

@@ -92,12 +92,15 @@ class Vintages:
         """The latest vintage from before each time, or NaN."""
         return np.append(np.nan, self._years)[self._years.searchsorted(years_of(times), "right")]
 
-    def outputs(self, year: int, windows: np.ndarray) -> np.ndarray:
-        """[window, task]. The first half of the networks forecast the returns, and the rest the variances."""
+    def outputs(self, year: int, rows: np.ndarray) -> np.ndarray:
+        """[window, task], for each window of consecutive `rows`.
+
+        The first half of the networks forecast the returns, and the rest the variances.
+        """
         if year not in self._networks:
             self._networks[year] = Networks(self.design.shape, self.weights(year))
-        outputs = self._networks[year](windows)
-        returns, variances = outputs.reshape(len(windows), 2, -1, len(TASKS)).mean(axis=2).swapaxes(0, 1)
+        outputs = self._networks[year].sliding(rows)
+        returns, variances = outputs.reshape(len(outputs), 2, -1, len(TASKS)).mean(axis=2).swapaxes(0, 1)
         return np.concatenate([returns[:, : len(RETURNS)], variances[:, len(RETURNS) :]], axis=1)
 
     def weights(self, year: int) -> np.ndarray:
