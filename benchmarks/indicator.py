@@ -7,7 +7,7 @@ import backtrader as bt
 from planted import planted_bars
 
 from lstm_signals import BarFeed, LSTMForecast
-from lstm_signals.trading import online
+from lstm_signals.trading import stream
 
 
 class Reads(bt.Strategy):
@@ -21,7 +21,7 @@ class Reads(bt.Strategy):
 
 
 def seconds(indicator, feed, bars, resample):
-    online._kept.cache_clear()  # or a second run would take the first one's forecasts
+    stream._kept.cache_clear()  # or a second run would take the first one's forecasts
     cerebro = bt.Cerebro(stdstats=False, preload=False)
     if resample:
         data = feed(dataname=bars, timeframe=bt.TimeFrame.Minutes, compression=30)

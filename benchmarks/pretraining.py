@@ -149,7 +149,8 @@ def unlike(options, settings):
 
 def later(options, settings):
     pool = dict(loaded(options.folder, [file.stem for file in sorted(options.folder.glob("*.csv"))]))
-    found, days = forecast_pool(pool, settings), {name: bars.index for name, bars in pool.items()}
+    found = forecast_pool(pool, settings)
+    days = {name: bars.index for name, bars in pool.items()}
     show_losses(
         "Later years", [losses(bars, settings, found[name]) for name, bars in pool.items()], options.after
     )

@@ -13,8 +13,11 @@ from planted import planted_bars
 
 from lstm_signals import Settings, load_prices, walk_forward
 from lstm_signals.forecasting.table import forecast
+from lstm_signals.trading.market import Market
+from lstm_signals.trading.replay import replay
 from lstm_signals.trading.rule import rule_weights
-from lstm_signals.trading.simulation import run_account, trade_weights
+from lstm_signals.trading.simulation import run_account
+from lstm_signals.trading.sizing import DRIFT, Band
 
 HALVES = {"all": slice(None), "choosing": slice(0, None, 2), "confirming": slice(1, None, 2)}
 SIGNAL_TARGETS = {"linear": 0.9, "nonlinear": 0.75, "extra input": 0.85, "reversal": 0.5, "product": 0.75}
@@ -158,10 +161,10 @@ def planted(seeds):
                 (last.actual**2 - (last.actual - last[c]) ** 2).mean() for c in ("expected_return", "true")
             ]
             ours = account(bars[:-1], inputs=list(bars.columns[5:]), test_start=last.index[1].date())
-            weights = rule_weights(rows.true, rows.volatility, Settings()).reindex(
-                bars.index[:-1], fill_value=0
-            )
-            true = trade_weights({"": bars[:-1]}, {"": weights}, opens, Settings())
+            market = Market({"": bars[:-1]}, Settings(), opens)
+            cost = np.full(len(rows), market.costs.per_side(np.inf, 0, np.inf))
+            weights = rule_weights(rows.true, rows.volatility, Settings(), None, cost)
+            true = replay(market, market.panel([weights.reindex(market.dates, fill_value=0)]), Band(DRIFT))
             sharpes = [traded(bars, ledger)[0] for ledger in (ours, true)]
             scores.append((gains[0] / gains[1], *sharpes, brier_gap(last)))
         share, ours, true, brier = np.mean(scores, axis=0)

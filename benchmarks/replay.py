@@ -17,7 +17,7 @@ from lstm_signals import Settings
 from lstm_signals.trading.following import follow
 from lstm_signals.trading.market import Market
 from lstm_signals.trading.replay import replay
-from lstm_signals.trading.rule import baseline_weights
+from lstm_signals.trading.rule import ema_lead, sign_weights
 from lstm_signals.trading.sizing import Band
 
 SETTINGS = Settings(ema_cross=(4, 8))
@@ -41,7 +41,7 @@ def in_pybroker(python, pool, signals):
 
 
 def compare(pool, options):
-    signals = {name: baseline_weights(bars["close"], SETTINGS)["ema_cross"] for name, bars in pool.items()}
+    signals = {name: sign_weights(ema_lead(bars["close"], SETTINGS), SETTINGS) for name, bars in pool.items()}
     began = time.process_time()
     market = Market(pool, SETTINGS, pool["S0"].index[0], len(pool) > 1)
     prepared = market.spreads, market.traded, market.quotes, market.marks, market.listed

@@ -37,7 +37,10 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="Take one in so many of that half's files.")
     options = parser.parse_args()
     files = sorted(options.folder.glob("*.csv"))[options.half == "odd" :: 2 * options.every]
-    rng, stops, catches, counts = np.random.default_rng(0), defaultdict(list), defaultdict(list), Counter()
+    rng = np.random.default_rng(0)
+    stops = defaultdict(list)
+    catches = defaultdict(list)
+    counts = Counter()
     for file in files:
         try:
             bars = load_prices(file)

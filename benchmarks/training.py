@@ -45,7 +45,8 @@ def preset_seconds(name, windows):
 
     model = stock_model(shape)
     model.compile(keras.optimizers.Adam(settings.learning_rate), "mse")
-    x, y = series[np.arange(windows)[:, None] + np.arange(settings.window)], series[settings.window :]
+    x = series[np.arange(windows)[:, None] + np.arange(settings.window)]
+    y = series[settings.window :]
     ends = []  # within one fit, so that its set-up is not charged to each epoch
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
     model.fit(x, y, settings.batch_size, epochs=4, shuffle=settings.shuffle, verbose=0, callbacks=[clock])

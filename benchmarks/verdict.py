@@ -26,7 +26,8 @@ def skill(signal, count, seed):
 
 def claims(pool, signal, series, count):
     skills = list(pool.map(partial(skill, signal, count), range(series)))
-    shown, significant = sum(one.shown for one in skills), sum(one.p_value < 0.05 for one in skills)
+    shown = sum(one.shown for one in skills)
+    significant = sum(one.p_value < 0.05 for one in skills)
     print(
         f"signal {signal}: skill claimed on {shown} of {series} (Clark-West alone: {significant})", flush=True
     )

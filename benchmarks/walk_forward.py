@@ -40,7 +40,8 @@ def main():
         their_seconds = seconds(options.peers, job, given, answer := Path(folder, "forecasts.csv"))
         theirs = pd.read_csv(answer, index_col="ds").LSTM
 
-    actual, expected = rows.y.to_numpy()[theirs.index], ours.lines.expected_return.to_numpy()[theirs.index]
+    actual = rows.y.to_numpy()[theirs.index]
+    expected = ours.lines.expected_return.to_numpy()[theirs.index]
     errors = [np.sqrt(np.mean((actual - some) ** 2)) for some in (expected, theirs.to_numpy(), 0)]
     print(f"{rows.refit.sum()} refits, {len(theirs)} forecasts")
     print(f"Ours {our_seconds:.1f} s, theirs {their_seconds:.0f} s: {their_seconds / our_seconds:.0f}x")

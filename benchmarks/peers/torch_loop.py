@@ -17,7 +17,8 @@ inputs, labels = torch.randn(4000, work["inputs"]), torch.randn(4000)
 def seconds(steps):
     ensemble = []
     for _ in range(work["networks"]):
-        lstm, head = torch.nn.LSTM(work["inputs"], work["units"]), torch.nn.Linear(work["units"], 2)
+        lstm = torch.nn.LSTM(work["inputs"], work["units"])
+        head = torch.nn.Linear(work["units"], 2)
         ensemble.append(
             (lstm, head, torch.optim.Adam([*lstm.parameters(), *head.parameters()], 0.01, fused=True))
         )

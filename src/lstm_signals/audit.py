@@ -1,7 +1,5 @@
 """Looking for look-ahead: what is decided at a bar must not change when the later bars do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -14,12 +12,14 @@ from .forecasting.engine import WalkForward
 from .forecasting.forecasts import LINES, Forecasts
 from .forecasting.history import Bars
 from .forecasting.table import forecast_pool, settings_in_force, to_arrays
+from .prices import forward_returns
 from .settings import Settings
 from .trading.market import Market, Pool
 from .trading.portfolio import LSTMPortfolio
 from .trading.simulation import trade
 from .trading.strategy import LSTMStrategy
 from .trading.user_strategy import UserStrategy, user_strategy
+from .wording import moment
 
 TOLERANCE = 1e-6
 IMPLAUSIBLE = 0.5
@@ -68,16 +68,12 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4, forecaster: Any = None)
             cut = {ticker: some for ticker, bars in pool.items() if len(some := bars.loc[:date])}
             altered = {ticker: _another_future(bars, date) for ticker, bars in pool.items()}
             for name, bars in (
-                (f"cut off after {_day(date)}", cut),
-                (f"altered after {_day(date)}", altered),
+                (f"cut off after {moment(date)}", cut),
+                (f"altered after {moment(date)}", altered),
             ):
                 if bars is altered or date >= max(firsts.values()):  # a strategy needs all its feeds
-                    yield Check(
-                        name,
-                        _difference(
-                            whole, decide(bars, forecast_pool(bars, settings, None, forecaster)), date
-                        ),
-                    )
+                    rerun = decide(bars, forecast_pool(bars, settings, None, forecaster))
+                    yield Check(name, _difference(whole, rerun, date))
         name = "bar by bar"
         stepped = {
             n: replace(lines[n], lines=table) for n, table in _bar_by_bar(pool, settings, forecaster).items()
@@ -91,10 +87,8 @@ def audit(pool: Pool, settings: Settings, cuts: int = 4, forecaster: Any = None)
 
 def _bar_by_bar(pool: Pool, settings: Settings, forecaster: Any) -> dict[str, pd.DataFrame]:
     """The forecasts of an engine that is never handed a bar before its time."""
-    engine, arrays = (
-        WalkForward(settings, list(pool), forecaster),
-        {n: to_arrays(b, settings) for n, b in pool.items()},
-    )
+    engine = WalkForward(settings, list(pool), forecaster)
+    arrays = {n: to_arrays(b, settings) for n, b in pool.items()}
     rows: dict[str, list[np.ndarray]] = {name: [] for name in pool}
     for time in np.unique(np.concatenate([bars.times for bars in arrays.values()])):
         upcoming = {name: Bars(*(part[len(rows[name]) :][:1] for part in arrays[name])) for name in pool}
@@ -118,8 +112,8 @@ def _difference(whole: _Decisions, rerun: _Decisions, until: pd.Timestamp) -> st
         before, after = whole.lines[ticker].loc[:until], lines.loc[:until]
         for row, column in np.argwhere(~np.isclose(before, after, TOLERANCE, 1e-9, equal_nan=True))[:1]:
             return (
-                f"{ticker}'s {LINES[column]} on {_day(before.index[row])} was {before.iat[row, column]:.8g} "
-                f"in the whole run and {after.iat[row, column]:.8g} in this one."
+                f"{ticker}'s {LINES[column]} on {moment(before.index[row])} was "
+                f"{before.iat[row, column]:.8g} in the whole run and {after.iat[row, column]:.8g} here."
             )
     first, second = (
         list(run.orders[run.orders["date"] <= until].itertuples(False)) for run in (whole, rerun)
@@ -129,7 +123,7 @@ def _difference(whole: _Decisions, rerun: _Decisions, until: pd.Timestamp) -> st
         if not (pair[0] and pair[1] and _same_order(pair[0], pair[1])):
             date = min(order.date for order in pair if order)
             then, now = (_describe(order) if order and order.date == date else "no order" for order in pair)
-            return f"On {_day(date)} the strategy placed {then} in the whole run and {now} in this one."
+            return f"On {moment(date)} the strategy placed {then} in the whole run and {now} in this one."
     return None
 
 
@@ -147,7 +141,7 @@ def _describe(order: NamedTuple) -> str:
 def _prophetic_input(pool: Pool) -> str | None:
     """A column computed from the future stays the same in every rerun, so it is judged by its skill."""
     for bars in pool.values():
-        ahead = np.log(bars["close"]).diff().shift(-1)
+        ahead = forward_returns(bars["close"], 1)
         for name, column in bars.iloc[:, 5:].items():
             for reading in (column, column.diff(), column / bars["close"]):
                 ranks = pd.concat([reading, ahead], axis=1).dropna().rank()
@@ -158,7 +152,3 @@ def _prophetic_input(pool: Pool) -> str | None:
                         "It was probably computed from later bars, or is dated a bar early."
                     )
     return None
-
-
-def _day(date: pd.Timestamp) -> str:
-    return str(date).removesuffix(" 00:00:00")

@@ -3,8 +3,6 @@
 A message is JSON options plus named arrays. Nothing is pickled.
 """
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import gc

@@ -1,16 +1,15 @@
 """Bar intervals: their names, their lengths, and how one is read from timestamps."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Mapping
+from itertools import islice, pairwise
 
 from .errors import InputError
 
 DAY = 86_400
+DAYS_A_YEAR = 365.25
 SAMPLE = 20
 """The interval is read from this many first bars, fewer than any warm-up, so later bars cannot change it."""
 
@@ -31,9 +30,9 @@ def is_intraday(interval: str) -> bool:
     return seconds(interval) < DAY
 
 
-def infer_interval(times: Sequence[int]) -> str:
+def infer_interval(times: Iterable[int]) -> str:
     """The interval of bars with these ascending timestamps, in seconds: their most usual spacing."""
-    gaps = sorted(int(later - earlier) for earlier, later in pairwise(times[:SAMPLE]))
+    gaps = sorted(int(later - earlier) for earlier, later in pairwise(islice(times, SAMPLE)))
     median = gaps[len(gaps) // 2] if gaps else DAY
     if median >= 0.8 * DAY:
         # A share that seldom trades has long gaps too, but they are irregular.
@@ -41,3 +40,13 @@ def infer_interval(times: Sequence[int]) -> str:
         return "1d" if median < 5 * DAY or not regular else "1wk" if median < 20 * DAY else "1mo"
     usual = max(1, Counter(gap for gap in gaps if gap <= median).most_common(1)[0][0])
     return next(f"{usual // length}{unit}" for unit, length in _UNITS.items() if usual % length == 0)
+
+
+def odd_ones_out(spacing: Mapping[str, str]) -> dict[str, str]:
+    """Of series with these intervals, each that differs from most, with a sentence that says so."""
+    return {
+        name: f"Its bars are {own}, and most are {usual}."
+        for usual, _ in Counter(spacing.values()).most_common(1)
+        for name, own in spacing.items()
+        if own != usual
+    }

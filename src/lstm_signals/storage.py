@@ -1,8 +1,7 @@
-"""Where things are kept between runs, and how to write them so that a crash loses nothing."""
-
-from __future__ import annotations
+"""Where things are kept between runs, what they are called, and how a crash loses none of them."""
 
 import contextlib
+import hashlib
 import os
 import tempfile
 import uuid
@@ -10,8 +9,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
+from pathvalidate import sanitize_filename
 
 from .errors import InputError
+from .wording import printable
 
 
 def cache_folder() -> Path:
@@ -59,3 +60,11 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}.") from None
+
+
+def folder_name(name: str) -> str:
+    """A name that is safe for a folder on any system. One that has to change gets a hash, to stay its own."""
+    safe = sanitize_filename(printable(name), "_", platform="universal", max_len=80).strip(". ")
+    if safe and safe == name:
+        return name
+    return f"{safe.replace('.', '_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}".lstrip("-")

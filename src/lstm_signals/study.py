@@ -1,7 +1,5 @@
 """One backtest from top to bottom: prices, forecasts, accounts, and a result that can save itself."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping
 from functools import partial
@@ -12,11 +10,11 @@ import pandas as pd
 
 from .errors import InputError
 from .evaluation.run import BENCHMARK, CUSTOM, CUSTOM_MODEL, Run, first_scored
-from .forecasting.engine import Progress
+from .forecasting.external_forecasts import ExternalForecasts, own_name, read_external_forecasts
 from .forecasting.models.external import named
-from .forecasting.outside import Outside, outside_forecasts, own_name
 from .forecasting.table import forecast, settings_in_force
 from .prices import as_bars
+from .progress import Progress
 from .reporting.result import Result
 from .settings import Settings, SettingsLike, as_settings
 from .settings.scopes import EVERYTHING, SOURCES, refuse_unused
@@ -28,7 +26,7 @@ from .trading.ledger import Ledger
 from .trading.market import Pool
 from .trading.replay import replay
 from .trading.simulation import trade
-from .trading.user_strategy import Choice, UserStrategy, user_strategy
+from .trading.user_strategy import StrategyChoice, UserStrategy, user_strategy
 from .workers import Workers, succeeded
 
 Forecasters = Mapping[str, Any] | None
@@ -38,8 +36,8 @@ def run_backtest(
     bars: pd.DataFrame,
     settings: SettingsLike = None,
     *,
-    strategy: Choice = None,
-    forecasts: Outside = None,
+    strategy: StrategyChoice = None,
+    forecasts: ExternalForecasts = None,
     forecasters: Forecasters = None,
     progress: Progress | None = None,
     **changes: Any,
@@ -70,12 +68,14 @@ def run_backtest(
     bars = as_bars(bars, settings)
     name, settings = bars.attrs.get("name", "prices"), settings_in_force({"": bars}, settings)
     custom, benchmark = user_strategy(strategy, settings, changes), load_benchmark(settings)
-    outside = outside_forecasts(None if isinstance(forecasts, str | Path) else forecasts, bars, settings)
+    external = read_external_forecasts(
+        None if isinstance(forecasts, str | Path) else forecasts, bars, settings
+    )
     chosen = model_choices(forecasters, settings)
-    if twice := chosen.keys() & outside.columns:
+    if twice := chosen.keys() & external.columns:
         raise InputError(f"{min(twice)!r} names both a forecaster and given forecasts. Rename one.")
     models = {key: {name: forecast(bars, settings, progress, one)} for key, one in chosen.items()}
-    return Result(trade_forecasts({name: bars}, models, custom, benchmark, outside))
+    return Result(trade_forecasts({name: bars}, models, custom, benchmark, external))
 
 
 def model_choices(forecasters: Forecasters, settings: Settings) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def trade_forecasts(
     models: Models,
     custom: UserStrategy | None = None,
     benchmark: pd.DataFrame | None = None,
-    outside: pd.DataFrame | None = None,
+    external: pd.DataFrame | None = None,
     screen: pd.DataFrame | None = None,
     workers: Workers | None = None,
 ) -> Run:
@@ -97,13 +97,13 @@ def trade_forecasts(
     The LSTM's runs in Backtrader, on one of any `workers`, and so does the user's, here. The rest are
     replayed meanwhile, which gives the same fills sooner.
     """
-    outside = pd.DataFrame() if outside is None else outside
-    market = open_market(pool, models, screen is not None, outside)
+    external = pd.DataFrame() if external is None else external
+    market = open_market(pool, models, screen is not None, external)
     if screen is None:
         (ours,) = models["lstm"].values()
-        first_scored(outside.reindex(market.dates).assign(lstm=ours.lines["forecast"]), market.settings)
-    others = accounts(market, models, outside)
-    labels = {key: account.label for key, account in others.items()}
+        first_scored(external.reindex(market.dates).assign(lstm=ours.lines["forecast"]), market.settings)
+    others = accounts(market, models, external)
+    labels = {}
     weights, band = (lstm := others.pop("lstm")).weights(), lstm.band
     # A copy, since the market keeps what it computes, and must not change while it is being sent.
     followed = (workers or Workers()).run({"lstm": partial(follow, copy.copy(market), weights, band)})
@@ -117,4 +117,4 @@ def trade_forecasts(
     if benchmark is not None:
         ledgers[BENCHMARK], labels[BENCHMARK] = hold_benchmark(benchmark, market), benchmark.attrs["name"]
     ledgers = {key: Ledger(market, succeeded(books), weights, band) for key, books in followed} | ledgers
-    return Run(market=market, models=models, outside=outside, ledgers=ledgers, labels=labels, screen=screen)
+    return Run(market=market, models=models, external=external, ledgers=ledgers, labels=labels, screen=screen)

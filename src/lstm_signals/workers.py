@@ -4,8 +4,6 @@ A task is a function with its arguments bound. It carries all that it needs and 
 so workers share no disk, and its result does not depend on where it ran.
 """
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import operator
@@ -16,6 +14,7 @@ from typing import Any, TypeVar
 
 from .child import REUSE_MEMORY, begin_as_child
 from .errors import IN_COMMAND, DownloadError, InputError, LSTMSignalsError, UserCodeError
+from .progress import Progress, unreported
 from .settings import Settings
 
 Key = TypeVar("Key")
@@ -44,6 +43,25 @@ class Workers:
                 self._executor.submit(_attempt, task, IN_COMMAND.get()): key for key, task in tasks.items()
             }
         return ((key, _checked(outcome)) for key, outcome in _arrivals(keys))
+
+    def collect(
+        self,
+        tasks: Mapping[Key, Callable[[], Value]],
+        progress: Progress | None = None,
+        on_arrival: Callable[[Key, Value], None] | None = None,
+    ) -> tuple[dict[Key, Value], dict[Key, LSTMSignalsError]]:
+        """All the results, in the order of `tasks`, and the faults."""
+        results, failures, report = {}, {}, progress or unreported
+        report(0, len(tasks))
+        for done, (key, outcome) in enumerate(self.run(tasks), 1):
+            if isinstance(outcome, LSTMSignalsError):
+                failures[key] = outcome
+            else:
+                results[key] = outcome
+                if on_arrival:
+                    on_arrival(key, outcome)
+            report(done, len(tasks))
+        return {key: results[key] for key in tasks if key in results}, failures
 
 
 def _arrivals(keys: dict[Future[Any], Key]) -> Iterator[tuple[Key, Any]]:

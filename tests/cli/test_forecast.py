@@ -141,8 +141,9 @@ def test_one_ticker_without_fresh_prices_stops_every_order(evening, broken):
         'My account\n\nshares, ticker\n"1,200.50", B \n',
     ],
 )
-def test_holdings_may_come_from_a_spreadsheet(evening, text):
-    Path("mine.csv").write_text(text, encoding="utf-8", newline="")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_holdings_may_come_from_a_spreadsheet(evening, text, encoding):
+    Path("mine.csv").write_text(text, encoding=encoding, newline="")
     _, rows = evening(50, POOL, "--pooled", "--holdings", "mine.csv", "--cash", 0)
     assert {row["ticker"]: row["shares"] for row in rows} == {"A": 0, "B": 1200.5, "C": 0}
     assert rows[0]["ticker"] == "B" and rows[0]["order"] < 0

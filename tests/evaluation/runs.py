@@ -7,7 +7,6 @@ from lstm_signals.evaluation.run import Run
 from lstm_signals.forecasting.forecasts import LINES, Forecasts
 from lstm_signals.prices.bars import FIELDS
 from lstm_signals.settings import Settings
-from lstm_signals.trading.accounts import accounts
 from lstm_signals.trading.market import Market
 from lstm_signals.trading.replay import replay
 from lstm_signals.trading.sizing import Band
@@ -68,9 +67,9 @@ def made_up_run(bars, signal=0.0, outside=None, weights=None, **settings):
     return Run(
         market=market,
         models=models,
-        outside=outside,
+        external=outside,
         ledgers={name: held(market, some) for name, some in rules.items()},
-        labels={key: one.label for key, one in accounts(market, models).items()} | {"custom": "Mine"},
+        labels={"custom": "Mine"},
     )
 
 

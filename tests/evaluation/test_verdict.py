@@ -55,6 +55,7 @@ def test_skill_in_the_overnight_gap_is_called_untradable():
     assert found.skill
     assert "only in the overnight gap" in found.text
     assert "none that an order could reach" in found.headline
+    assert (found.tone, verdict(hint(MOVE, 0.4)).tone) == ("neutral", "good")
 
 
 def test_a_handful_of_forecasts_is_never_skill():
@@ -93,6 +94,7 @@ def test_skill_that_has_faded_is_said_to_in_the_headline():
         True,
         "The forecasts show skill, but not in the latest three years.",
     )
+    assert found.tone == "neutral"
 
 
 def test_the_bounce_between_bid_and_ask_is_not_skill():

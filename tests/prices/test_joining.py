@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from lstm_signals import InputError
-from lstm_signals.prices import digest, load_prices, to_csv
+from lstm_signals.prices import digest, load_prices
+from lstm_signals.reporting.csv_text import as_csv
 from lstm_signals.settings.prices import input_from
 from tests.series import random_bars
 
@@ -34,7 +35,9 @@ def test_written_bars_load_without_the_other_file(load, tmp_path):
     (tmp_path / "SPY.csv").unlink()
     for name in ("SPY.csv:close", from_toml):
         assert (
-            digest(load(to_csv(bars), inputs=name)) == digest(load_prices(bars, inputs=name)) == digest(bars)
+            digest(load(as_csv(bars).decode(), inputs=name))
+            == digest(load_prices(bars, inputs=name))
+            == digest(bars)
         )
 
 

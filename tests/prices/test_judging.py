@@ -7,7 +7,8 @@ import pytest
 from benchmarks.planted import planted_bars
 from lstm_signals import InputError, Settings
 from lstm_signals.intervals import infer_interval
-from lstm_signals.prices import as_bars, digest, load_prices, to_csv, unadjusted_close
+from lstm_signals.prices import as_bars, digest, load_prices, unadjusted_close
+from lstm_signals.reporting.csv_text import as_csv
 from lstm_signals.settings.prices import AS_WRITTEN
 from tests import fake_yahoo as fake
 from tests.prices.comparing import assert_same_bars
@@ -196,7 +197,7 @@ def test_loaded_bars_load_as_themselves_whole_or_cut_short(load, seed, interval)
     bars = load_prices(damaged(seed), stock_splits="none", interval=interval)
     assert notes(load_prices(bars)) == notes(bars)
     for cut in (bars, *(bars[:row] for row in np.random.default_rng(seed).integers(2, len(bars), 4))):
-        assert digest(load_prices(cut)) == digest(load(to_csv(cut), **AS_WRITTEN)) == digest(cut)
+        assert digest(load_prices(cut)) == digest(load(as_csv(cut).decode(), **AS_WRITTEN)) == digest(cut)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -7,7 +7,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from lstm_signals import InputError, Settings
-from lstm_signals.prices import as_bars, digest, folder_name, load_prices, sources, split_frame, to_csv
+from lstm_signals.prices import as_bars, digest, load_prices, sources, split_frame
+from lstm_signals.reporting.csv_text import as_csv
+from lstm_signals.storage import folder_name
 from tests.prices.comparing import assert_same_bars
 from tests.series import random_bars
 
@@ -91,7 +93,7 @@ def test_written_bars_load_bit_for_bit(load, freq, interval, count, columns):
     settings = {"interval": interval, "inputs": "Flow", "stock_splits": "none"}
     bars = load_prices(random_bars(200, freq=freq)[columns].assign(Flow=np.linspace(-1, 1, 200)), **settings)
     assert len(bars) == count
-    assert_same_bars(load(to_csv(bars), **settings), bars)
+    assert_same_bars(load(as_csv(bars).decode(), **settings), bars)
 
 
 def test_the_digest_follows_dates_and_values_only():

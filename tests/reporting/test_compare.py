@@ -12,7 +12,7 @@ from lstm_signals.cli import main
 from lstm_signals.evaluation import luck
 from lstm_signals.reporting import folder
 from lstm_signals.reporting.comparison import Comparison
-from lstm_signals.reporting.saved import keep_if_other
+from lstm_signals.reporting.saved_runs import keep_if_other
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
 DATES = pd.bdate_range("2020-01-06", periods=750, name="date")

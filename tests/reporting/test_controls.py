@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from lstm_signals.reporting.figures import growth_chart, thinned
 from lstm_signals.reporting.rendering import _templates
-from lstm_signals.reporting.tabular import Column, tabulate
+from lstm_signals.reporting.text_table import Column, tabulate
 
 PAGE = """{% extends "base.html" %}{% import "parts.html" as parts %}
 {% block content %}{{ parts.chart(chart) }}{{ parts.table(table, "some") }}{% endblock %}"""

@@ -11,7 +11,7 @@ from lstm_signals import Result
 from lstm_signals.evaluation.screen import screen, screen_row
 from lstm_signals.reporting import briefing, page
 from lstm_signals.reporting.setting_texts import without_folders
-from lstm_signals.reporting.universe import TickerFolders
+from lstm_signals.reporting.ticker_folders import TickerFolders
 from lstm_signals.study import trade_forecasts
 from lstm_signals.trading.user_strategy import UserStrategy
 from lstm_signals.universe.tickers import run_ticker

@@ -5,8 +5,10 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from lstm_signals import InputError, LSTMForecast, LSTMStrategy, Settings, load_prices, run_backtest
-from lstm_signals.trading.rule import PositionRule, baseline_weights
-from lstm_signals.trading.simulation import trade_weights
+from lstm_signals.trading.market import Market
+from lstm_signals.trading.replay import replay
+from lstm_signals.trading.rule import PositionRule, sma_lead
+from lstm_signals.trading.sizing import DRIFT, Band
 from tests.series import predictable_bars, random_bars
 
 BARS = predictable_bars(400)
@@ -46,12 +48,14 @@ def test_returns_follow_from_fills_and_costs(bars, changes):
     assert (run.ledgers["lstm"].weights.min(axis=None) < -0.1) == run.settings.allow_short
 
 
+def replayed(bars, weights):
+    return replay(Market({"": bars}, Settings(), bars.index[0]), weights.to_numpy()[:, None], Band(DRIFT))
+
+
 def test_an_order_fills_at_the_next_open_and_survives_a_gap():
     bars = random_bars(5)
     bars.iloc[2:, :4] *= 1.6
-    ledger = trade_weights(
-        {"": bars}, {"": pd.Series([0, 1, 1, 1, 1.0], bars.index)}, bars.index[0], Settings()
-    )
+    ledger = replayed(bars, pd.Series([0, 1, 1, 1, 1.0], bars.index))
     (fill,) = ledger.fills.to_dict("records")
     assert (fill["date"], fill["price"]) == (bars.index[2], pytest.approx(bars.open.iloc[2] * 1.0003))
     assert fill["size"] * fill["price"] + fill["commission"] == pytest.approx(100_000)
@@ -59,7 +63,7 @@ def test_an_order_fills_at_the_next_open_and_survives_a_gap():
 
 def test_every_reversal_is_filled_once_and_whole():
     weights = pd.Series(np.random.default_rng(0).uniform(0.2, 1, 400) * np.tile([1, -1], 200), BARS.index)
-    ledger = trade_weights({"": BARS}, {"": weights}, BARS.index[0], Settings())
+    ledger = replayed(BARS, weights)
     assert list(ledger.fills.date) == list(BARS.index[1:])
     np.testing.assert_allclose(ledger.weights[""], weights[:-1], atol=0.12)
 
@@ -89,7 +93,7 @@ def test_crossovers_hold_what_backtraders_own_averages_say():
     cerebro.adddata(bt.feeds.PandasData(dataname=BARS))
     cerebro.addstrategy(Cross)
     expected = np.array(cerebro.run()[0].gap.array) > 0
-    np.testing.assert_array_equal(baseline_weights(BARS.close, Settings())["sma_cross"], expected)
+    np.testing.assert_array_equal(sma_lead(BARS.close, Settings()) > 0, expected)
 
 
 def test_the_rule_leaves_only_when_a_round_trip_would_pay():
@@ -185,7 +189,7 @@ def test_forecasts_of_unadjusted_closes_and_of_returns_are_put_on_the_scale_of_t
         "adjusted": BARS.close * (1 + call),
         "returns": BARS.close * 0 + call,
     }
-    closes = run_backtest(bars, forecasts=given).run.outside
+    closes = run_backtest(bars, forecasts=given).run.external
     np.testing.assert_allclose(closes, closes[["adjusted"] * 3], rtol=1e-6)
     with pytest.raises(InputError, match="neither closes nor returns"):
         run_backtest(bars, forecasts={"percent": 100 * given["returns"]})

@@ -1,7 +1,5 @@
 """The `lstm-signals` command. Each subcommand is a module with a `run`, imported only once it is chosen."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import importlib

@@ -1,18 +1,16 @@
 """`lstm-signals audit`: look for look-ahead in the user's own data, inputs and strategy."""
 
-from __future__ import annotations
-
 import argparse
 import itertools
 
 from ..audit import audit
 from ..errors import InputError
-from ..evaluation.wording import legible
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import PORTFOLIO_ONLY, TIMING_ONLY
 from ..study import model_choices
 from ..trading.user_strategy import user_strategy
+from ..wording import legible
 from .repairs import noted_sources
 
 

@@ -1,7 +1,5 @@
 """`lstm-signals backtest`: the main job, for one ticker or many."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import shlex
@@ -11,21 +9,21 @@ from pathlib import Path
 
 from ..evaluation import STATISTICS
 from ..evaluation.run import BENCHMARK
-from ..evaluation.wording import legible
-from ..forecasting.engine import Progress
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
-from ..prices import folder_name
 from ..prices.loading import Loader
-from ..reporting import folder, universe
+from ..progress import Progress
+from ..reporting import folder, ticker_folders
 from ..reporting.result import Result, preload
 from ..reporting.tearsheet import QUANTSTATS
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import MANY_ONLY
+from ..storage import folder_name
 from ..study import run_backtest
 from ..trading.user_strategy import user_strategy
 from ..universe.study import run_universe
+from ..wording import legible
 from .printing import Printer
 from .progress import progress_bar, report_failures, say
 from .repairs import noted_sources
@@ -73,7 +71,7 @@ def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) ->
 
 
 def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
-    universe.check(out := out or default_folder(loaders, settings), loaders)
+    ticker_folders.check(out := out or default_folder(loaders, settings), loaders)
     if settings.pooled and not settings.model:
         WORKER.start()  # the import needs a core, and loading leaves one idle
     result = run_universe(loaders, settings, stages=partial(_stage, settings))

@@ -1,7 +1,5 @@
 """`lstm-signals cache`: where the refits are kept, and how much room they take."""
 
-from __future__ import annotations
-
 import argparse
 
 from .. import storage

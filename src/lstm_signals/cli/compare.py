@@ -1,7 +1,5 @@
 """`lstm-signals compare`: run folders side by side."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 

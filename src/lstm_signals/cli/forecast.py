@@ -1,7 +1,5 @@
 """`lstm-signals forecast`: the backtest's last decision, for a job that runs each evening."""
 
-from __future__ import annotations
-
 import argparse
 import contextlib
 import math
@@ -14,7 +12,6 @@ from rich.table import Table
 from rich.text import Text
 
 from ..errors import DownloadError, InputError
-from ..evaluation.wording import counted, legible
 from ..evening import log
 from ..evening.decision import decide
 from ..evening.freshness import stale_prices
@@ -29,6 +26,7 @@ from ..settings.scopes import EVERYTHING, OUR_NETWORKS, refuse_unused
 from ..settings.universe import MANY_ONLY
 from ..trading.user_strategy import user_strategy
 from ..universe.pool import Failures, forecast_tickers, load_pool, refuse_if_none, refuse_unpooled_model
+from ..wording import counted, legible
 from ..workers import Workers, open_workers
 from .printing import Printer
 from .progress import progress_bar, report_failures, say
@@ -130,7 +128,8 @@ def _print_orders(printer: Printer, rows: list[dict[str, Any]]) -> None:
     elif "order" in rows[0]:
         printer.paragraph("No orders.", "The account is close enough to its target.")
     for row in orders:
-        trade, value = f"{_trade(row['order'])} {row['ticker']}", abs(row["order"]) * row["close"]
+        trade = f"{_trade(row['order'])} {row['ticker']}"
+        value = abs(row["order"]) * row["close"]
         price = _shown("close", row["close"])
         printer.line(f"  {trade} at about {price}, for {value:,.2f} and costs of {row['order_cost']:,.2f}")
     for row in rows:

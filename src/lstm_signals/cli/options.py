@@ -1,7 +1,5 @@
 """Flags. Most are derived from the settings; the rest say where a command's output goes."""
 
-from __future__ import annotations
-
 import argparse
 import typing
 from collections.abc import Sequence
@@ -165,7 +163,8 @@ def _add_flags(parser: argparse.ArgumentParser, command: Command) -> None:
 
 def describe(field: FieldInfo) -> str:
     """A setting's help text, with its default."""
-    text, default = " ".join(str(field.description).split()), field.get_default(call_default_factory=True)
+    text = " ".join(str(field.description).split())
+    default = field.get_default(call_default_factory=True)
     if default is True:
         return f"{text} On by default."
     if default is None or default is False or default in ((), {}):

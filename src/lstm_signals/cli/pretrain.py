@@ -1,12 +1,10 @@
 """`lstm-signals pretrain`: a vintage of LSTMs for each year, from many series."""
 
-from __future__ import annotations
-
 import argparse
 
-from ..evaluation.wording import counted, legible
 from ..forecasting.models.pretrained.job import pretrain
 from ..settings import Settings
+from ..wording import counted, legible
 from .progress import progress_bar, say
 
 MOST_REASONS = 10

@@ -1,11 +1,10 @@
 """`lstm-signals prices`: what was read."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 
-from ..prices import load_prices, to_csv
+from ..prices import load_prices
+from ..reporting.csv_text import as_csv
 from ..settings import Settings
 from .progress import say
 
@@ -14,5 +13,5 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     bars = load_prices(settings=settings)
     for repair in bars.attrs["repairs"]:
         say(repair)
-    sys.stdout.write(to_csv(bars))
+    sys.stdout.write(as_csv(bars).decode())
     return 0

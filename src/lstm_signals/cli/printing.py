@@ -1,7 +1,5 @@
 """The pages' paragraphs, tables and findings, in a terminal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from rich import box
@@ -10,10 +8,10 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from ..evaluation.findings import Finding
-from ..evaluation.wording import legible
-from ..reporting.tabular import Table
+from ..reporting.text_table import Table
+from ..wording import legible
 
-_COLOURS = {"good": "green", "plain": "", "bad": "red", "warning": "yellow"}
+_COLOURS = {"good": "green", "neutral": "", "bad": "red", "warning": "yellow"}
 
 
 class Printer:

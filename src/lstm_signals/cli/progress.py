@@ -1,7 +1,5 @@
 """What a command says while it works. All of it goes to standard error."""
 
-from __future__ import annotations
-
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 import rich.progress
 from rich.console import Console
 
-from ..evaluation.wording import legible
+from ..wording import legible
 
 
 def say(text: str) -> None:

@@ -1,7 +1,5 @@
 """Telling the user what loading did to the prices."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import pandas as pd

@@ -1,21 +1,18 @@
 """`lstm-signals score`: how the forecasts in a log turned out."""
 
-from __future__ import annotations
-
 import argparse
 import math
 from collections.abc import Iterator
 
 from ..errors import InputError
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL, detectable_correlation
-from ..evaluation.wording import counted, moment, p_value
 from ..evening import log
 from ..evening.track_record import TrackRecord, track_record
-from ..prices.table import listing
 from ..reporting.records import as_json
-from ..reporting.tabular import Column, tabulate
+from ..reporting.text_table import Column, tabulate
 from ..settings import Settings, as_settings
 from ..universe.pool import refuse_if_none
+from ..wording import counted, listing, moment, p_value
 from .forecast import load_and_forecast
 from .printing import Printer
 from .progress import report_failures
@@ -36,7 +33,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
     rows = log.read(options.log)
     if rows.empty:
         raise InputError(f"{options.log} has no rows yet. Add some with forecast --log.")
-    settings, tickers = as_settings(log.logged_settings(rows, settings)), rows["ticker"].unique().tolist()
+    settings = as_settings(log.logged_settings(rows, settings))
+    tickers = rows["ticker"].unique().tolist()
     loaders = noted_sources(settings)
     if not loaders.keys() & set(tickers):
         raise InputError(f"The log is of {listing(tickers)}, but the prices are of {listing(list(loaders))}.")
@@ -49,7 +47,8 @@ def run(settings: Settings, options: argparse.Namespace) -> int:
         text = " ".join(part for finding in _findings(record) for part in finding)
         print(as_json(vars(record) | scores | {"text": text}).decode(), end="")
     else:
-        printer, dates = Printer(), f"{moment(rows['as_of'].min())} to {moment(rows['as_of'].max())}"
+        printer = Printer()
+        dates = f"{moment(rows['as_of'].min())} to {moment(rows['as_of'].max())}"
         waiting = f"{record.pending:,} not yet followed by a close" if record.pending else "all closed"
         about = (
             f"{counted(record.rows, 'forecast')} of {counted(len(tickers), 'ticker')}, {dates}, {waiting}."

@@ -1,10 +1,8 @@
 """A result in the terminal, in the page's words and numbers. The summary comes last, to stay in view."""
 
-from __future__ import annotations
-
-from ..evaluation.wording import moment
 from ..reporting import briefing, tables
 from ..reporting.result import Result
+from ..wording import moment
 from .printing import Printer
 
 MOST_TICKERS = 30

@@ -1,26 +1,20 @@
 """`lstm-signals tune`: search the settings before a cut-off, and test the winner after it."""
 
-from __future__ import annotations
-
 import argparse
 from pathlib import Path
 
-from ..evaluation.wording import counted
+from ..evaluation.run import LABELS
 from ..reporting.columns import STRATEGIES
-from ..reporting.tabular import tabulate
+from ..reporting.text_table import tabulate
 from ..settings import Settings
 from ..universe.tuning import refuse_untuned, tune
+from ..wording import counted
 from .backtest import default_folder
 from .printing import Printer
 from .progress import progress_bar, report_failures
 from .repairs import noted_sources
 
-_LABELS = {
-    "tuned": "Winner",
-    "defaults": "Defaults",
-    "buy_and_hold": "Buy-and-hold",
-    "equal_weight": "Equal weight",
-}
+_LABELS = {"tuned": "Winner", "defaults": "Defaults", **LABELS}
 
 
 def run(settings: Settings, options: argparse.Namespace) -> int:

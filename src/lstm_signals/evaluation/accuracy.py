@@ -1,7 +1,5 @@
 """How far forecasts of the close were from the close."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -3,8 +3,6 @@
 arch is slow to import and adds warning filters, so only the compare command loads this module.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

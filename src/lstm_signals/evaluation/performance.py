@@ -1,7 +1,5 @@
 """What each strategy earned, at what risk and cost. The risk-free rate is the interest on cash."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from collections.abc import Callable, Mapping
@@ -9,7 +7,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..trading.costs import YEAR
+from ..intervals import DAYS_A_YEAR
 from ..trading.ledger import Ledger
 from .significance import FEWEST_OUTCOMES, LEVEL, ROUNDING, sharpe_draws
 
@@ -29,10 +27,10 @@ def periods_per_year(dates: pd.DatetimeIndex, interval: str | None) -> int:
         every_day = len(days) > 0.9 * span and (~np.is_busday(days)).sum() >= 2
         a_day = float(np.median(counts[1:-1] if len(counts) > 2 else counts.max()))
         usual, slack = round((365 if every_day else 252) * a_day), 4 * a_day
-    expected = usual * span / YEAR
+    expected = usual * span / DAYS_A_YEAR
     if abs(len(dates) - expected) <= 0.04 * expected + slack:  # exchanges differ that much in their holidays
         return usual
-    return max(1, round((len(dates) - 1) * YEAR / span))
+    return max(1, round((len(dates) - 1) * DAYS_A_YEAR / span))
 
 
 def sharpe(returns: np.ndarray, periods: float = 1) -> float:
@@ -48,8 +46,7 @@ def drawdown(returns: pd.Series) -> pd.Series:
 
 def excess_returns(ledger: Ledger, periods: float) -> np.ndarray:
     """Over the risk-free rate. All zero for an account that never traded, which has no Sharpe ratio."""
-    risk_free = (1 + ledger.market.costs.cash_rate) ** (1 / periods) - 1
-    return (ledger.returns.to_numpy() - risk_free) * (not ledger.fills.empty)
+    return (ledger.returns.to_numpy() - ledger.market.costs.risk_free(periods)) * (not ledger.fills.empty)
 
 
 def performance(ledger: Ledger, periods: float) -> dict[str, float]:
@@ -98,7 +95,7 @@ def strategy_scores(ledgers: Mapping[str, Ledger], periods: float, held: str) ->
     for rival in (name for name in (held, "no_network") if name in ledgers):
         lead = scores["sharpe"] - scores.at[rival, "sharpe"]
         add(f"sharpe_vs_{rival}", lead.drop(rival).reindex(scores.index), draws.sub(draws[rival], axis=0))
-    risk_free = (1 + ledgers[held].market.costs.cash_rate) ** (1 / periods) - 1
+    risk_free = ledgers[held].market.costs.risk_free(periods)
     measures = {"sharpe": lambda net: sharpe(net - risk_free), "return": lambda net: np.prod(1 + net)}
     for key, measure in measures.items():
         others = (name for name in ledgers if name != held)

@@ -1,7 +1,5 @@
 """Whether forecasts put each day's tickers in the right order. Frames have a column per ticker."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from ..prices import quotes
 from .significance import FEWEST_OUTCOMES, mean_above_zero
 
 FEWEST_TICKERS = 3
@@ -50,7 +49,7 @@ def outcomes(pool: Mapping[str, pd.DataFrame], horizon: int) -> Pair:
     for name, bars in pool.items():
         later = bars["close"].shift(-horizon)
         from_close[name] = later / bars["close"] - 1
-        from_open[name] = later / bars["open"].fillna(bars["close"]).shift(-1) - 1
+        from_open[name] = later / quotes(bars).shift(-1) - 1
     return pd.DataFrame(from_close), pd.DataFrame(from_open)
 
 

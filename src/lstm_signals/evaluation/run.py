@@ -1,7 +1,5 @@
 """Everything that happened in one backtest, of one ticker or many, before it is scored."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import NormalDist
@@ -15,10 +13,29 @@ from ..settings import Settings
 from ..trading.accounts import Models, account_keys
 from ..trading.ledger import Ledger
 from ..trading.market import Market
+from ..wording import legible
 from .significance import LEVEL
-from .wording import label, legible
 
 CUSTOM, CUSTOM_MODEL, BENCHMARK = "custom", "custom_lstm", "benchmark"
+
+LABELS = {
+    "lstm": "LSTM",
+    "lstm_raw": "LSTM at full trust",
+    "raw_sign": "LSTM direction only",
+    CUSTOM_MODEL: "Your strategy's LSTM",
+    "no_network": "Without the LSTM",
+    "naive": "Last close",
+    "drift": "Long-run average",
+    "sma": "SMA",
+    "ema": "EMA",
+    "garch": "GJR-GARCH",
+    "ewma": "EWMA",
+    "sma_cross": "SMA crossover",
+    "ema_cross": "EMA crossover",
+    "buy_and_hold": "Buy-and-hold",
+    "equal_weight": "Equal weight",
+}
+"""Of our own models and accounts. The user's keep their names."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,19 +47,19 @@ class Run:
     models
         Each model's forecasts, by ticker: `lstm`, the user's forecasters, and `custom_lstm` if the user's
         strategy built an indicator of its own. That one alone has no account.
-    outside
+    external
         For one ticker: the forecast closes that the user gave, a column per model.
     ledgers
         The `accounts`; `custom`, if the user gave a strategy; and `benchmark`. All share dates and costs.
     labels
-        What each of those is called.
+        The names of the last two.
     screen
         For a portfolio: a row per ticker, with those that failed.
     """
 
     market: Market
     models: Models
-    outside: pd.DataFrame = field(default_factory=pd.DataFrame)
+    external: pd.DataFrame = field(default_factory=pd.DataFrame)
     ledgers: dict[str, Ledger]
     labels: dict[str, str]
     screen: pd.DataFrame | None = None
@@ -62,7 +79,22 @@ class Run:
 
     def label(self, key: str) -> str:
         """What an account or a model is called."""
-        return legible(self.labels.get(key) or label(key))
+        return legible(self.labels.get(key) or LABELS.get(key, key))
+
+    @property
+    def subjects(self) -> dict[str, str]:
+        """How a sentence begins that is about the LSTM's account, or about that of the user's strategy."""
+        own = {CUSTOM: f"Your strategy {self.label(CUSTOM)}"} if CUSTOM in self.ledgers else {}
+        return {"lstm": "The portfolio" if self.portfolio else "The strategy", **own}
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each ticker that failed did."""
+        return {} if self.screen is None else self.screen["error"].dropna().to_dict()
+
+    @property
+    def has_opens(self) -> bool:
+        return any(bars["open"].notna().any() for bars in self.market.pool.values())
 
     @cached_property
     def importance(self) -> pd.DataFrame | None:
@@ -93,11 +125,11 @@ class Run:
 
     @cached_property
     def other_closes(self) -> pd.DataFrame:
-        """The forecast closes of the user's forecasters and `outside` models."""
+        """The forecast closes of the user's forecasters and `external` models."""
         (name,) = self.market.pool
         keys = [key for key in self.models if key not in ("lstm", CUSTOM_MODEL)]
         closes = {key: self.models[key][name].lines["forecast"] for key in keys}
-        return pd.DataFrame(closes | dict(self.outside.items()), self.bars.index)
+        return pd.DataFrame(closes | dict(self.external.items()), self.bars.index)
 
     @cached_property
     def first_scored(self) -> int:

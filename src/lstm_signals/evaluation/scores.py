@@ -1,7 +1,5 @@
 """Every score of one run. Each is computed when it is first asked for."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np
@@ -114,7 +112,7 @@ class Scores:
         """For `lstm`, `lstm_raw` and each of the user's models."""
         return {
             key: self.skill(key)
-            for key in dict.fromkeys(("lstm", "lstm_raw", *self._run.models, *self._run.outside))
+            for key in dict.fromkeys(("lstm", "lstm_raw", *self._run.models, *self._run.external))
         }
 
     def skill(self, model: str, since: pd.Timestamp | None = None) -> Skill:
@@ -132,9 +130,8 @@ class Scores:
         """The model's scored forecasts as log returns, and the drift over the same horizon."""
         run = self._run
         if model != CUSTOM_MODEL:
-            return np.log(self.closes[model] / run.bars["close"]).dropna(), run.forecasts.no_network[
-                "expected_return"
-            ]
+            expected = np.log(self.closes[model] / run.bars["close"]).dropna()
+            return expected, run.forecasts.no_network["expected_return"]
         (own,) = run.models[model].values()
         scored = own.lines["expected_return"].iloc[run.first_scored : -own.settings.horizon]
         return scored.dropna(), own.no_network["expected_return"]

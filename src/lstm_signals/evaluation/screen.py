@@ -1,30 +1,28 @@
 """Many tickers' own backtests in one table, ranked by a p-value that allows for how many were tried."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..forecasting.forecasts import Forecasts
+from ..prices import forward_returns
 from ..trading.liquidity import half_spreads
+from ..wording import moment
 from .accuracy import hit_rate
 from .run import first_scored
 from .scores import Scores
 from .selection import holm
 from .significance import LEVEL
 from .skill import measure_skill
-from .wording import moment
 
 
 def screen_row(bars: pd.DataFrame, forecasts: Forecasts, scores: Scores | None) -> dict[str, Any]:
     """`scores` are those of the ticker's own backtest. Without one, the columns that need it are NaN."""
     lines, horizon = forecasts.lines, forecasts.settings.horizon
     expected = lines["expected_return"].iloc[first_scored(lines[["forecast"]], forecasts.settings) : -horizon]
-    actual = np.log(bars["close"].shift(-horizon) / bars["close"])[expected.index]
+    actual = forward_returns(bars["close"], horizon)[expected.index]
     own = dict.fromkeys(
         ("qlike_vs_garch", "total_return", "sharpe", "max_drawdown", "buy_and_hold_sharpe"), math.nan
     )

@@ -1,7 +1,5 @@
 """Allowing for the number of things tried: the best of many looks good even when none is."""
 
-from __future__ import annotations
-
 import math
 from statistics import NormalDist
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Tests of whether a difference is more than luck."""
 
-from __future__ import annotations
-
 import math
 from statistics import NormalDist
 

@@ -1,13 +1,12 @@
 """Whether one model's forecasts show skill, and whether an order could have reached it."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from ..prices import forward_returns, quotes
 from ..trading.liquidity import WINDOW
 from .significance import FEWEST_OUTCOMES, LEVEL, clark_west, correlation, timing
 
@@ -75,7 +74,7 @@ def measure_skill(
     spreads: pd.Series | None = None,
 ) -> Skill:
     """Judge forecasts of the log return over `horizon` bars, on each bar that has one and an outcome."""
-    close, fill = bars["close"], bars["open"].fillna(bars["close"]).shift(-1)
+    close, fill = bars["close"], quotes(bars).shift(-1)
     later = close.shift(-horizon)
     columns = [
         expected,
@@ -103,7 +102,7 @@ def measure_skill(
 
 
 def skill_by_year(close: pd.Series, expected: pd.Series, horizon: int = 1) -> pd.DataFrame:
-    actual = np.log(close.shift(-horizon) / close)[expected.index]
+    actual = forward_returns(close, horizon)[expected.index]
     rows = {}
     for year, made in expected.groupby(pd.DatetimeIndex(expected.index).year):
         pair = actual[made.index].to_numpy(), made.to_numpy()

@@ -1,7 +1,5 @@
 """The statistics process. Its libraries are slow to import and add warning filters, so only it loads them."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,32 +1,28 @@
 """The scores in plain words: whether to believe the backtest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 import pandas as pd
 
-from .findings import (
+from ..wording import counted, legible, number, p_value
+from .account_findings import (
     NEARLY_SAME_TRADES,
     SAME_TRADES,
-    Finding,
-    Verdict,
     account_cautions,
     credit_finding,
     network_change,
     rivals_finding,
     run_cautions,
-    subject_of,
     trading_finding,
 )
+from .findings import Finding, Tone, Verdict
 from .ranking import FEWEST_TICKERS, ranking_p_value
 from .run import CUSTOM, CUSTOM_MODEL, Run
 from .scores import Scores
 from .significance import FEWEST_OUTCOMES, LEVEL, detectable_correlation
 from .skill import Skill
-from .wording import counted, legible, number, p_value
 
 RECENT_YEARS = 3
 NO_TRUST = 0.05
@@ -34,7 +30,7 @@ NO_TRUST = 0.05
 
 def judge(run: Run, scores: Scores) -> Verdict:
     """The headline is about the model that the user's strategy built, if it built one, or else the LSTM."""
-    models = {key: _judge_model(key, run, scores) for key in (*run.models, *run.outside)}
+    models = {key: _judge_model(key, run, scores) for key in (*run.models, *run.external)}
     if (change := network_change(run)) <= (SAME_TRADES if models["lstm"].skill else NEARLY_SAME_TRADES):
         little = "nothing" if change <= SAME_TRADES else "next to nothing"
         headline = models["lstm"].headline
@@ -43,7 +39,7 @@ def judge(run: Run, scores: Scores) -> Verdict:
         models["lstm"] = replace(models["lstm"], headline=headline)
     main = models.pop(CUSTOM_MODEL if CUSTOM_MODEL in models else "lstm")
 
-    subjects = {"lstm": subject_of(run)}
+    subjects = run.subjects
     findings = [
         *main.findings,
         trading_finding(subjects["lstm"], "lstm", run, scores),
@@ -51,7 +47,6 @@ def judge(run: Run, scores: Scores) -> Verdict:
         credit_finding(run, scores),
     ]
     if CUSTOM in run.ledgers:
-        subjects[CUSTOM] = f"Your strategy {run.label(CUSTOM)}"
         findings.append(trading_finding(subjects[CUSTOM], CUSTOM, run, scores))
     findings += [*_model_findings(run, scores), *run_cautions(run)]
     for key, subject in subjects.items():
@@ -63,7 +58,7 @@ def _judge_model(key: str, run: Run, scores: Scores) -> Verdict:
     verdict = (_judge_ranking if run.portfolio else _judge_forecasts)(key, run, scores)
     if key == "lstm":
         return verdict
-    findings, tried = list(verdict.findings), len(run.models) - 1 + len(run.outside.columns)
+    findings, tried = list(verdict.findings), len(run.models) - 1 + len(run.external.columns)
     if key in run.ledgers and findings[0].topic == "forecasts":
         findings.append(trading_finding("Its strategy", key, run, scores))
     if verdict.skill and verdict.p_value * tried >= LEVEL:
@@ -89,19 +84,21 @@ def _judge_forecasts(key: str, run: Run, scores: Scores) -> Verdict:
         recent = scores.skill(key, since)
         lately = recent.shown
         findings.append(_recent_finding(skill.shown, lately, since, _errors(recent)))
-    headline = _headline(skill.shown, lately, "")
+    headline, tone = _headline(skill.shown, lately, "")
     if skill.shown and skill.fill_p_value >= LEVEL:
-        headline = "The forecasts show skill, but none that an order could reach"
+        headline, tone = "The forecasts show skill, but none that an order could reach", "neutral"
         headline += "." if lately else ", and none in the latest three years."
     elif skill.accurate and not skill.shown:
         headline = "No evidence of skill beyond the bounce between bid and ask."
-    return Verdict(skill=skill.shown, p_value=skill.p_value, headline=headline, findings=tuple(findings))
+    return Verdict(
+        skill=skill.shown, p_value=skill.p_value, headline=headline, tone=tone, findings=tuple(findings)
+    )
 
 
 def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
     """Skill is an order of the tickers that holds from the next open, and is better than the drift's."""
     ranking, horizon = scores.ranking, scores.horizon(key)
-    ours, plain = ranking.scores.loc[key], ranking.scores.loc["no_network"]
+    ours, drift = ranking.scores.loc[key], ranking.scores.loc["no_network"]
     chance = ranking_p_value(ranking.liquid, key, horizon)
     who = "The LSTM" if key == "lstm" else "It"
     answer = f"{who} ranked the tickers no better than their past average returns did."
@@ -120,7 +117,7 @@ def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
         among = "" if ranking.liquid is ranking.from_open else ", among the tickers with no evident spread,"
         evidence += (
             f" From the next open, where an order fills, it was {number(ours['from_open'], '.4f')} "
-            f"(t = {number(ours['t_from_open'], '.1f')}), against {number(plain['from_open'], '.4f')} for "
+            f"(t = {number(ours['t_from_open'], '.1f')}), against {number(drift['from_open'], '.4f')} for "
             f"the past averages. The test of a lead over both those and zero gives{among} {p_value(chance)}."
         )
         if chance < LEVEL:
@@ -128,21 +125,23 @@ def _judge_ranking(key: str, run: Run, scores: Scores) -> Verdict:
         elif ranking_p_value(ranking.from_open, key, horizon) < LEVEL:
             answer = f"{who} ranked well only with the tickers whose prices bounce between bid and ask."
     shown = lately = chance < LEVEL
-    findings = [Finding("good" if shown else "plain", answer, evidence, "forecasts")]
+    findings = [Finding("good" if shown else "neutral", answer, evidence, "forecasts")]
     if since := _recent_start(run):
         recent = ranking.liquid[ranking.liquid.index >= since]
         lately = (recent_chance := ranking_p_value(recent, key, horizon)) < LEVEL
         mean = number(recent[key].mean(), ".4f")
         evidence = f"From the next open, their rank correlation was {mean} ({p_value(recent_chance)})."
         findings.append(_recent_finding(shown, lately, since, evidence))
-    headline = _headline(shown, lately, " in ranking the tickers")
-    return Verdict(skill=shown, p_value=chance, headline=headline, findings=tuple(findings))
+    headline, tone = _headline(shown, lately, " in ranking the tickers")
+    return Verdict(skill=shown, p_value=chance, headline=headline, tone=tone, findings=tuple(findings))
 
 
-def _headline(shown: bool, lately: bool, in_what: str) -> str:
+def _headline(shown: bool, lately: bool, in_what: str) -> tuple[str, Tone]:
     if not shown:
-        return f"No evidence of skill{in_what}."
-    return f"The forecasts show skill{in_what}{'' if lately else ', but not in the latest three years'}."
+        return f"No evidence of skill{in_what}.", "neutral"
+    if not lately:
+        return f"The forecasts show skill{in_what}, but not in the latest three years.", "neutral"
+    return f"The forecasts show skill{in_what}.", "good"
 
 
 def _recent_start(run: Run) -> pd.Timestamp | None:
@@ -163,7 +162,7 @@ def _recent_finding(shown: bool, lately: bool, since: pd.Timestamp, evidence: st
     answer = "The latest three years show no skill either."
     if lately:
         answer = "The latest three years alone show skill, but a second test is a second chance for luck."
-    return Finding("plain", answer, evidence, "recent")
+    return Finding("neutral", answer, evidence, "recent")
 
 
 def _errors(skill: Skill) -> str:
@@ -175,7 +174,7 @@ def _errors(skill: Skill) -> str:
 
 
 def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
-    errors, tradable, has_opens = _errors(skill), skill.fill_p_value < LEVEL, run.bars["open"].notna().any()
+    errors, tradable, has_opens = _errors(skill), skill.fill_p_value < LEVEL, run.has_opens
     from_fill = (
         f"From the next {'open' if has_opens else 'close'}, where an order can first fill, their correlation "
         f"with returns is {number(skill.fill_correlation, '.3f')} ({p_value(skill.fill_p_value)})."
@@ -185,7 +184,7 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
 
     if skill.outcomes < FEWEST_OUTCOMES:
         evidence = f"{errors} The test needs {FEWEST_OUTCOMES} outcomes that do not overlap."
-        yield Finding("plain", "There are too few forecasts to judge.", evidence, "forecasts")
+        yield Finding("neutral", "There are too few forecasts to judge.", evidence, "forecasts")
     elif not skill.accurate:
         if skill.p_value < LEVEL and skill.rmse_vs_naive < 1 and skill.rmse_vs_drift < 1:
             errors += (
@@ -193,7 +192,7 @@ def _forecast_findings(skill: Skill, run: Run) -> Iterator[Finding]:
                 f"({p_value(skill.timing_p_value)})."
             )
         answer = "Luck aside, the forecasts were no more accurate than assuming the long-run average return."
-        yield Finding("plain", answer, f"{errors} {from_fill}".strip(), "forecasts")
+        yield Finding("neutral", answer, f"{errors} {from_fill}".strip(), "forecasts")
     elif not skill.shown:
         answer = (
             "The forecasts foresaw only the bounce between bid and ask, which does not pay for the spread."
@@ -219,7 +218,7 @@ def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
     if CUSTOM_MODEL in run.models:
         evidence = "It has other settings or inputs than the run's LSTM, which has its own account."
         yield Finding(
-            "plain", "The forecasts judged here are those that your strategy built.", evidence, "forecasts"
+            "neutral", "The forecasts judged here are those that your strategy built.", evidence, "forecasts"
         )
     if run.importance is not None:
         yield _inputs_finding(run.importance)
@@ -230,7 +229,7 @@ def _model_findings(run: Run, scores: Scores) -> Iterator[Finding]:
     if run.settings.temper and trust < NO_TRUST:
         what = "each forecast is just that ticker's" if run.portfolio else "the forecast is just the"
         answer = f"The LSTM has earned almost no trust, so {what} long-run average return."
-        yield Finding("plain", answer, f"Trust runs from 0 to 1, and is now {trust:.2f}.", "trust")
+        yield Finding("neutral", answer, f"Trust runs from 0 to 1, and is now {trust:.2f}.", "trust")
     if not run.portfolio:
         yield _power_finding(scores.skills["lstm"], run.settings.horizon)
 
@@ -242,7 +241,7 @@ def _inputs_finding(importance: pd.DataFrame) -> Finding:
         return Finding(
             "good", f"The extra inputs that helped by more than luck: {names}.", evidence, "inputs"
         )
-    return Finding("plain", "No extra input helped the forecasts by more than luck.", evidence, "inputs")
+    return Finding("neutral", "No extra input helped the forecasts by more than luck.", evidence, "inputs")
 
 
 def _screen_finding(screen: pd.DataFrame) -> Finding:
@@ -255,7 +254,7 @@ def _screen_finding(screen: pd.DataFrame) -> Finding:
         return Finding(
             "good", f"Skill shows in {shown} of {counted(tried, 'ticker')} taken singly.", evidence, "screen"
         )
-    return Finding("plain", "No single ticker shows skill, given how many were tried.", evidence, "screen")
+    return Finding("neutral", "No single ticker shows skill, given how many were tried.", evidence, "screen")
 
 
 def _power_finding(skill: Skill, horizon: int) -> Finding:
@@ -263,7 +262,7 @@ def _power_finding(skill: Skill, horizon: int) -> Finding:
     points = 100 * math.asin(smallest) / math.pi  # of hit rate, were returns and forecasts normal
     overlap = f", worth {skill.outcomes:,.0f} that do not overlap" if horizon > 1 else ""
     return Finding(
-        "plain",
+        "neutral",
         f"This much data could miss forecasts that call the direction right up to {50 + points:.1f}% of "
         "the time. The prices may hold a larger edge that the LSTM did not learn.",
         f"With {counted(round(skill.outcomes * horizon), 'forecast')}{overlap}, a finished forecast passes "

@@ -1,7 +1,5 @@
 """Volatility forecasts against the usual models. Row t of each uses closes up to and including t."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from statistics import NormalDist
 
@@ -9,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..forecasting.forecasts import Forecasts
+from ..prices import forward_returns
 from . import STATISTICS
 
 DECAY = 0.94
@@ -50,7 +49,7 @@ def volatility_scores(
 ) -> pd.DataFrame:
     """QLIKE (Patton, 2011) and the 90% band of each column: a model's own, or else a normal one."""
     dates = volatility.index
-    actual = np.log(close.shift(-models["lstm"].settings.horizon) / close)[dates]
+    actual = forward_returns(close, models["lstm"].settings.horizon)[dates]
     qlike = (2 * np.log(volatility) + volatility.rdiv(actual, axis=0) ** 2).mean()
     lower, upper = -NORMAL_BAND * volatility, NORMAL_BAND * volatility
     for key, model in models.items():

@@ -1,7 +1,5 @@
 """What the backtest decides at its last close, and the orders that bring a real account to it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

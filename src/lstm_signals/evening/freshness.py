@@ -1,14 +1,12 @@
 """Whether prices are recent enough to trade on."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
-from ..evaluation.wording import moment
 from ..prices import yahoo
 from ..settings import Settings
 from ..trading.market import Pool
+from ..wording import moment
 
 HOLIDAYS = 3
 """Yahoo has just said that there is no later bar, so this many days without one are taken for holidays."""
@@ -19,7 +17,8 @@ def stale_prices(pool: Pool, settings: Settings) -> dict[str, str]:
 
     A file does not say when its market closes, so it is old once a whole trading day has gone by in UTC.
     """
-    newest, today = max(bars.index[-1] for bars in pool.values()), yahoo.now().tz_localize(None)
+    newest = max(bars.index[-1] for bars in pool.values())
+    today = yahoo.now().tz_localize(None)
     asked_yahoo = not (settings.csv or settings.demo or settings.offline or settings.end)
     reasons = {}
     for name, bars in pool.items():

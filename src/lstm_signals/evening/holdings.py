@@ -1,7 +1,5 @@
 """The shares and the cash of a real account."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +9,8 @@ import pandas as pd
 
 from ..prices.cleaning import decimal_of
 from ..prices.numbers import read_numbers
-from ..prices.table import listing
 from ..settings import Settings
+from ..wording import listing
 from .sheets import read_sheet
 
 

@@ -1,7 +1,5 @@
 """The file of what was forecast each evening. Rows are only ever added."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -55,7 +53,8 @@ def append(path: Path, rows: Iterable[Mapping[str, Any]], settings: Settings, in
             log = read(path)
             _refuse_mixed(path, log, new)
             keys = pd.MultiIndex.from_arrays([new["ticker"], pd.to_datetime(new["as_of"], format="ISO8601")])
-            new, recorded = new[~keys.isin(pd.MultiIndex.from_frame(log[["ticker", "as_of"]]))], _latest(log)
+            new = new[~keys.isin(pd.MultiIndex.from_frame(log[["ticker", "as_of"]]))]
+            recorded = _latest(log)
         if len(new):
             if (text := _as_text(settings)) != recorded:
                 new = new.assign(settings=[text, *[""] * (len(new) - 1)])
@@ -67,13 +66,13 @@ def append(path: Path, rows: Iterable[Mapping[str, Any]], settings: Settings, in
 def read(path: Path) -> pd.DataFrame:
     """The columns that a score needs, oldest first. Of two rows for one ticker and bar, the first counts."""
     table = read_sheet(path, NEEDED)
-    log, numbers = table.cells.set_axis(NEEDED, axis=1), [NEEDED.index(name) for name in SCORED]
+    log = table.cells.set_axis(NEEDED, axis=1)
+    numbers = [NEEDED.index(name) for name in SCORED]
     decimal = decimal_mark(table, numbers, numbers)
     for column, name in enumerate(NEEDED):
         if name in ("as_of", "logged_at"):
-            log[name] = pd.to_datetime(log[name], format="ISO8601", errors="coerce", utc=True).dt.tz_localize(
-                None
-            )
+            times = pd.to_datetime(log[name], format="ISO8601", errors="coerce", utc=True)
+            log[name] = times.dt.tz_localize(None)
             table.refuse(log[name].isna(), column, "is not a date such as 2024-01-31. Restore it as it was.")
         elif name in SCORED:
             log[name] = read_numbers(table, column, decimal)

@@ -1,7 +1,5 @@
 """A small CSV file with known column names, which a person or a spreadsheet may have written."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections.abc import Sequence
@@ -10,16 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from ..errors import InputError
-from ..prices.table import Table, printable, text
+from ..prices.files import decode
+from ..prices.table import Table, text
+from ..wording import printable
 
 
 def read_sheet(path: Path, names: Sequence[str]) -> Table:
     """The cells under these names, in this order, as trimmed text by line. Empty lines are left out."""
     origin = printable(str(path))
     try:
-        content = path.read_text(encoding="utf-8-sig")
+        content = (decode(path.read_bytes(), None) or "").removeprefix("\ufeff")
         for separator in ",;\t|":
-            rows = list(csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True))
+            rows = list(csv.reader(io.StringIO(content, None), delimiter=separator, skipinitialspace=True))
             for number, row in enumerate(rows, 1):
                 labels = [cell.strip().lower() for cell in row]
                 if all(labels.count(name) == 1 for name in names):
@@ -29,8 +29,8 @@ def read_sheet(path: Path, names: Sequence[str]) -> Table:
                     return Table(origin=origin, cells=frame, labels=list(names), separator=separator)
     except OSError as error:
         raise InputError(f"Cannot read {origin}: {error.strerror}.") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{origin} is not a table in UTF-8. Save it as CSV in UTF-8.") from None
+    except csv.Error:
+        raise InputError(f"{origin} is not a table. Save it as CSV in UTF-8.") from None
     raise InputError(f"{origin} needs a header with the columns {', '.join(names)}.")
 
 

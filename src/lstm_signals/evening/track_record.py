@@ -1,7 +1,5 @@
 """Logged forecasts against what followed, and against the backtest of the time before them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from ..evaluation.accuracy import hit_rate
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL, correlation, mean_above_zero, timing
 from ..evaluation.skill import rmse_ratio
 from ..forecasting.forecasts import Forecasts
+from ..prices import forward_returns
 from ..trading.market import Pool
 
 SAME = 0.01
@@ -103,7 +102,7 @@ def track_record(log: pd.DataFrame, pool: Pool, forecasts: Mapping[str, Forecast
 def _with_outcomes(close: pd.Series, lines: pd.DataFrame, horizon: int) -> pd.DataFrame:
     known_on = close.index.to_series().shift(-horizon)
     return _in_returns(
-        lines[_LINES].assign(close=close, actual=np.log(close.shift(-horizon) / close), known_on=known_on)
+        lines[_LINES].assign(close=close, actual=forward_returns(close, horizon), known_on=known_on)
     )
 
 

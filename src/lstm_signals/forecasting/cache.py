@@ -1,7 +1,5 @@
 """Trained states on disk, by key: checked on reading, written atomically, and bounded in size."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """One series' band and chance of a rise, kept honest by its own earlier forecasts."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .online import Delay, side_by_side
@@ -45,13 +43,11 @@ class Calibration:
                 weight += weight < memory
                 rate += ((outcome > 0) - rate) / weight
             rows += below, above, rate
-        self._below, self._above, self._up_rate, self._weight, self._seen = (
-            below,
-            above,
-            rate,
-            weight,
-            seen[-1],
-        )
+        self._below = below
+        self._above = above
+        self._up_rate = rate
+        self._weight = weight
+        self._seen = seen[-1]
         widths_below, widths_above, rates = np.array(rows).reshape(-1, 3).T
         odds = rates / (1 - rates) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))
         return expected - widths_below * volatility, expected + widths_above * volatility, odds / (1 + odds)

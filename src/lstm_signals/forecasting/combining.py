@@ -1,7 +1,5 @@
 """How far to believe a model: by what its earlier, out-of-sample forecasts went on to explain."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -42,12 +40,11 @@ class Combiner:
         self._joined = joined  # by pretrained networks
         self._mean = _Blend(series, lags(horizon), members)
         self._variance = _Blend(series, [horizon], members, SQUARES_VARIANCE)
-        self._overlap, self._previous = (
-            _TrackRecord(series, [1] * 6, TRUST_MEMORY),
-            PanelDelay(series, [1] * 6),
-        )
+        self._overlap = _TrackRecord(series, [1] * 6, TRUST_MEMORY)
+        self._previous = PanelDelay(series, [1] * 6)
         self._records = *self._mean.records, *self._variance.records, self._overlap
-        self._given, self._forecast = PanelDelay(series, lags(horizon)), PanelDelay(series, [horizon] * 2)
+        self._given = PanelDelay(series, lags(horizon))
+        self._forecast = PanelDelay(series, [horizon] * 2)
         self._scales = np.sqrt(horizon / spans(horizon))  # a model forecasts nothing beyond its horizon
 
     def __call__(
@@ -133,7 +130,8 @@ class _TrackRecord:
 
     def __init__(self, series: int, lags: list[int], memory: int) -> None:
         self._forecasts, self._lags = PanelDelay(series, lags), np.array(lags)
-        self._means, self._before = Smoother(np.full(3 * len(lags), memory)), Delay(1, 3 * len(lags), fill=0)
+        self._means = Smoother(np.full(3 * len(lags), memory))
+        self._before = Delay(1, 3 * len(lags), fill=0)
         self._memory, self._seen = memory, 0
 
     def __call__(self, index: PanelIndex, forecasts: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
@@ -153,5 +151,6 @@ class _TrackRecord:
         return self._seen, self._means.mean.tolist()
 
     def resume(self, seen: int, means: list[float]) -> None:
-        self._seen, self._means = seen, Smoother(np.full(len(means), self._memory), means, seen)
+        self._seen = seen
+        self._means = Smoother(np.full(len(means), self._memory), means, seen)
         self._before(np.array([means]))

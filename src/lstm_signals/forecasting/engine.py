@@ -1,9 +1,7 @@
 """The walk-forward engine. It takes the next bars, any number of them, and returns their forecasts."""
 
-from __future__ import annotations
-
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -11,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import intervals
+from ..progress import Progress
 from ..settings import ForecastSettings, Settings
 from ..workers import Workers, in_turn, succeeded
 from . import models
@@ -18,7 +17,7 @@ from .cache import digest
 from .combining import Combiner, Signals, untempered
 from .forecasts import LINES
 from .history import Bars, History
-from .models.external import Choice
+from .models.external import ModelChoice
 from .models.lstm.model import LSTM
 from .models.pretrained.vintages import vintages_for
 from .online import side_by_side
@@ -27,8 +26,6 @@ from .refits import Refits
 from .schedule import Schedule, resolve
 from .series import Prepared, Series
 
-Progress = Callable[[int, int], None]
-"""Called with the work done and the work in all, first with nothing done."""
 MOST_WINDOWS, MOST_COMBINED = 20_000, 200_000
 """Windows that a model is handed at once, and rows that are combined at once. They bound the memory."""
 FEWEST_TO_SHARE = 50_000
@@ -65,7 +62,7 @@ class WalkForward:
         self,
         settings: Settings,
         names: Sequence[str] = ("",),
-        forecaster: Choice = None,
+        forecaster: ModelChoice = None,
         withhold: bool = False,
     ) -> None:
         self.settings, self.names = settings, tuple(names)
@@ -75,9 +72,8 @@ class WalkForward:
 
     def preview(self, bars: Mapping[str, Bars]) -> dict[str, Rows]:
         """What `extend` would return, leaving this engine as it is. For a bar that is still forming."""
-        return copy.deepcopy(self, {id(kept): kept for kept in (self.settings, self._forecaster)}).extend(
-            bars
-        )
+        shared = {id(kept): kept for kept in (self.settings, self._forecaster)}
+        return copy.deepcopy(self, shared).extend(bars)
 
     def extend(
         self, bars: Mapping[str, Bars], progress: Progress | None = None, workers: Workers | None = None
@@ -130,7 +126,8 @@ class WalkForward:
         # Feeds stamp a daily bar with midnight or with the session's end; only its date matters.
         unit = 1 if intervals.is_intraday(settings.interval) else intervals.DAY
         new = [Bars(times // unit * unit, values) for times, values in new]
-        counts, times = [len(bars.times) for bars in new], np.concatenate([bars.times for bars in new])
+        counts = [len(bars.times) for bars in new]
+        times = np.concatenate([bars.times for bars in new])
         series = np.arange(len(new)).repeat(counts)
         rows = np.concatenate(
             [len(h.times) + np.arange(n) for h, n in zip(self.histories, counts, strict=True)]

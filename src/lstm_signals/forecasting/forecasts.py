@@ -1,7 +1,5 @@
 """What a walk-forward run leaves behind."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import pandas as pd

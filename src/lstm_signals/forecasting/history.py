@@ -1,7 +1,5 @@
 """One series' past, in the form that a model trains on."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +27,8 @@ class History:
         self._encode = Encoder(model.features, settings.horizon, inputs)
         self.lead = 1 if model.label else settings.horizon
         self.times = Buffer(dtype=np.int64)
-        self.inputs, self.realised = Buffer(len(model.features), dtype=np.float32), Buffer(dtype=np.float32)
+        self.inputs = Buffer(len(model.features), dtype=np.float32)
+        self.realised = Buffer(dtype=np.float32)
 
     def extend(self, new: Observed) -> None:
         inputs = self._encode(new)

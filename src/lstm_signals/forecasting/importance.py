@@ -1,7 +1,5 @@
 """Which extra inputs mattered: what the out-of-sample forecasts lose when each is withheld."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from statistics import NormalDist
 

@@ -1,7 +1,5 @@
 """Bars as log ratios. Everything the default model knows passes through here, so it never sees a price."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +27,9 @@ class Moves(NamedTuple):
 
 class MoveReader:
     def __init__(self) -> None:
-        self._previous_close, self._previous_change, self._previous_outlier = Delay(1), Delay(1), Delay(1)
+        self._previous_close = Delay(1)
+        self._previous_change = Delay(1)
+        self._previous_outlier = Delay(1)
         self._first_volume = np.nan
         self._usual = Smoother([100, 50])
 

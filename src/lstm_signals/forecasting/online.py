@@ -123,11 +123,9 @@ class Smoother:
             total /= np.multiply.accumulate(discount, out=discount)
             total[0] += self._sum
             np.add.accumulate(total, out=total)
-            self._sum, self._discount, self._count = (
-                total[-1].copy(),
-                discount[-1].copy(),
-                counts[end - 1].copy(),
-            )
+            self._sum = total[-1].copy()
+            self._discount = discount[-1].copy()
+            self._count = counts[end - 1].copy()
             self._rows, start = (self._rows + end - start) % self._BLOCK, end
             if not self._rows:
                 self._sum, self._discount = self.mean, 1.0

@@ -1,7 +1,5 @@
 """What the bars went on to do, in the three forms that a return is forecast."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .baseline.model import LARGEST_RESIDUAL

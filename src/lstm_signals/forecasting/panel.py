@@ -31,7 +31,8 @@ class PanelDelay:
     """Each column of merged rows, as it was its own number of `lags` earlier in the same series."""
 
     def __init__(self, series: int, lags: Sequence[int] | np.ndarray) -> None:
-        self._delays, self._lags = [Delay(max(lags), len(lags)) for _ in range(series)], np.array(lags)
+        self._delays = [Delay(max(lags), len(lags)) for _ in range(series)]
+        self._lags = np.array(lags)
 
     def __call__(self, index: PanelIndex, values: np.ndarray) -> np.ndarray:
         if len(self._delays) == 1:

@@ -63,7 +63,8 @@ class Refits:
 
     def add(self, time: int, cutoff: int, on_epoch: Callable[[int], None] | None = None) -> None:
         """From `time` on, serve from a state that has learnt the labels dated before `cutoff`."""
-        model, counts = self._model, tuple(history.count_before(cutoff) for history in self._histories)
+        model = self._model
+        counts = tuple(history.count_before(cutoff) for history in self._histories)
         key, before = (self[-1].key, self[-1].counts) if self else (str(model.key), (0,) * len(counts))
         for history, first, last in zip(self._histories, before, counts, strict=True):
             if last and model.learns:

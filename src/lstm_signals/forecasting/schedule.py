@@ -1,7 +1,5 @@
 """When forecasts begin and when refits fall. Both follow from the bars so far, never from later ones."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import intervals
@@ -15,7 +13,7 @@ FEWEST_WINDOWS = 8
 
 def resolve(settings: Settings, times: np.ndarray) -> Settings:
     """Fill in the settings whose defaults follow the bar interval, which the first `times` give."""
-    interval = settings.interval or intervals.infer_interval(times[: intervals.SAMPLE].tolist())
+    interval = settings.interval or intervals.infer_interval(times)
     needed = settings.window + settings.horizon + FEWEST_WINDOWS
     warm_up = settings.warm_up or max(_WARM_UP.get(interval, _INTRADAY_WARM_UP), needed)
     for name, bars in (("--warm-up", warm_up), ("--train-window", settings.train_window or needed)):

@@ -71,12 +71,11 @@ class Series:
 
     def lines(self, bars: Prepared) -> np.ndarray:
         """In the order of LINES."""
-        drift, scale = bars.drift[:, None] * self._shares, bars.volatility[:, None] * np.sqrt(self._shares)
+        drift = bars.drift[:, None] * self._shares
+        scale = bars.volatility[:, None] * np.sqrt(self._shares)
         expected, *reachable = (drift + scale * bars.trust * bars.means).T
-        raw, volatility = (
-            bars.drift + bars.volatility * bars.means[:, 0],
-            bars.volatility * np.exp(bars.log_variance / 2),
-        )
+        raw = bars.drift + bars.volatility * bars.means[:, 0]
+        volatility = bars.volatility * np.exp(bars.log_variance / 2)
         lower, upper, prob_up = self._calibrate(expected, bars.drift, volatility, bars.realised)
         forecast, *band = bars.close * np.exp([expected, lower, upper])
         return side_by_side(forecast, expected, raw, bars.trust[:, 0], volatility, *band, prob_up, *reachable)

@@ -1,7 +1,5 @@
 """The engine on frames: all bars in, a table of forecasts out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,24 +10,23 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import InputError
-from ..prices import as_bars
+from ..prices import FIELDS, as_bars, times_of
+from ..progress import Progress
 from ..settings import Settings, SettingsLike, as_settings, scopes
 from ..workers import Workers
-from .engine import Progress, WalkForward
+from .engine import WalkForward
 from .features import SETS, Encoder, Observer, Unscaled, names_of
 from .forecasts import Forecasts
+from .frames import as_frames
 from .history import Bars
-from .models.external import Choice, only
+from .models.external import ModelChoice, only
 from .models.lstm import saving
 from .models.lstm.model import LSTM
-from .recording import record
 from .schedule import resolve
-
-BAR_COLUMNS = ("open", "high", "low", "close", "volume")
 
 
 def walk_forward(
-    bars: pd.DataFrame, settings: SettingsLike = None, *, forecaster: Choice = None, **changes: Any
+    bars: pd.DataFrame, settings: SettingsLike = None, *, forecaster: ModelChoice = None, **changes: Any
 ) -> pd.DataFrame:
     """Forecast the next close from every bar, with a model that has seen only earlier bars.
 
@@ -68,7 +65,7 @@ def features(bars: pd.DataFrame, settings: SettingsLike = None, **changes: Any) 
     settings = as_settings(settings, **changes)
     scopes.refuse_unused(changes, scopes.FRAMES | {"horizon"}, "features")
     times, values = to_arrays(clean := as_bars(bars, settings), settings)
-    interval = settings.interval or intervals.infer_interval(times[: intervals.SAMPLE].tolist())
+    interval = settings.interval or intervals.infer_interval(times)
     names = [name for kind in SETS if kind is not Unscaled for name in names_of(kind, settings.inputs)]
     reading = settings.horizon, settings.inputs
     rows = Encoder(names, *reading)(Observer(interval, *reading)(times, values))
@@ -76,7 +73,7 @@ def features(bars: pd.DataFrame, settings: SettingsLike = None, **changes: Any) 
 
 
 def forecast(
-    bars: pd.DataFrame, settings: Settings, progress: Progress | None = None, forecaster: Choice = None
+    bars: pd.DataFrame, settings: Settings, progress: Progress | None = None, forecaster: ModelChoice = None
 ) -> Forecasts:
     return forecast_pool({"": bars}, settings, progress, forecaster)[""]
 
@@ -85,7 +82,7 @@ def forecast_pool(
     pool: Mapping[str, pd.DataFrame],
     settings: Settings,
     progress: Progress | None = None,
-    forecaster: Choice = None,
+    forecaster: ModelChoice = None,
     workers: Workers | None = None,
 ) -> dict[str, Forecasts]:
     """Train one model over all the series, walking forward by calendar date."""
@@ -107,16 +104,12 @@ def forecast_pool(
     if saves:
         _save_model(engine, pool)
     return {
-        name: record(engine, number, bars, rows[name]) for number, (name, bars) in enumerate(pool.items())
+        name: as_frames(engine, number, bars, rows[name]) for number, (name, bars) in enumerate(pool.items())
     }
 
 
 def to_arrays(bars: pd.DataFrame, settings: Settings) -> Bars:
-    return Bars(seconds(bars.index), bars[[*BAR_COLUMNS, *settings.inputs]].to_numpy(float))
-
-
-def seconds(index: pd.Index) -> np.ndarray:
-    return index.to_numpy().astype("datetime64[s]").astype(np.int64)
+    return Bars(times_of(bars.index), bars[[*FIELDS, *settings.inputs]].to_numpy(float))
 
 
 def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> Settings:
@@ -124,7 +117,7 @@ def settings_in_force(pool: Mapping[str, pd.DataFrame], settings: Settings) -> S
     longest = max(pool.values(), key=len)
     samples = [bars.index[: intervals.SAMPLE] for bars in pool.values() if len(bars) >= intervals.SAMPLE]
     sample = min(samples, key=lambda index: index[-1], default=longest.index)
-    in_force = resolve(settings, seconds(sample))
+    in_force = resolve(settings, times_of(sample))
     assert in_force.interval and in_force.warm_up
     if len(longest) < in_force.warm_up:
         raise InputError(

@@ -6,23 +6,27 @@ its `dates` and `numbers`, and `yahoo` feeds `snapshots`. The values of every so
 """
 
 from .adjusting import unadjusted_close
-from .bars import digest, largest_moves, to_csv
+from .bars import FIELDS, digest, forward_returns, largest_moves, quotes, times_of
+from .dated_tables import read_dated_table
+from .files import files_in
 from .joining import Join
-from .loading import as_bars, files_in, folder_name, load_prices, read_dated_table, sources, split_frame
+from .loading import as_bars, load_prices, sources, split_frame
 from .yahoo import RateLimitError
 
 __all__ = [
+    "FIELDS",
     "Join",
     "RateLimitError",
     "as_bars",
     "digest",
     "files_in",
-    "folder_name",
+    "forward_returns",
     "largest_moves",
     "load_prices",
+    "quotes",
     "read_dated_table",
     "sources",
     "split_frame",
-    "to_csv",
+    "times_of",
     "unadjusted_close",
 ]

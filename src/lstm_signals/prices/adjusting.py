@@ -1,7 +1,5 @@
 """Splits and dividends that a source or its user names. Each is taken out once."""
 
-from __future__ import annotations
-
 import json
 
 import numpy as np
@@ -9,10 +7,10 @@ import pandas as pd
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
+from ..wording import counted
 from . import dividends
 from .bars import PRICES, falls, first_on
 from .splits import nearest_ratio, spelled
-from .table import counted
 
 _TOLERANCE = 0.03
 """How far a step of an adjustment factor may be from a usual ratio, in logs, and still be a split."""

@@ -1,7 +1,5 @@
 """The shape of bars, and what is written from them."""
 
-from __future__ import annotations
-
 import hashlib
 from datetime import date
 
@@ -56,6 +54,21 @@ def first_on(dates: pd.DatetimeIndex, day: date) -> int:
     return int(dates.to_numpy("datetime64[D]").searchsorted(np.datetime64(day, "D")))
 
 
+def times_of(index: pd.Index) -> np.ndarray:
+    """Seconds since 1970: on the index's own clock, or in UTC if it has a zone."""
+    return index.to_numpy("datetime64[s]").astype(np.int64)
+
+
+def quotes(bars: pd.DataFrame) -> pd.Series:
+    """Where a market order from the bar before fills: the open, or failing that the close."""
+    return bars["open"].fillna(bars["close"])
+
+
+def forward_returns(close: pd.Series, horizon: int) -> pd.Series:
+    """The log return that followed each close. It is for scoring alone, since it looks ahead."""
+    return np.log(close.shift(-horizon) / close)
+
+
 def log_prices(bars: pd.DataFrame) -> np.ndarray:
     """A row for each of the `PRICES`."""
     return np.log([bars[name].to_numpy() for name in PRICES])
@@ -72,11 +85,6 @@ def around(values: np.ndarray, at: np.ndarray, start: int, stop: int) -> np.ndar
     """For each position, a row of the values from `start` after it to before `stop`. NaN beyond the ends."""
     rows = at[:, None] + np.arange(start, stop)
     return np.where((rows >= 0) & (rows < len(values)), values.take(rows, mode="clip"), np.nan)
-
-
-def to_csv(bars: pd.DataFrame) -> str:
-    """Text that loads as the same bars, bit for bit."""
-    return bars.to_csv(index_label="date", lineterminator="\n")
 
 
 def digest(bars: pd.DataFrame) -> str:

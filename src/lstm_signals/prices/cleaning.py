@@ -1,7 +1,5 @@
 """One series' cells, turned into checked values on ascending dates."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -10,13 +8,14 @@ import pandas as pd
 from .. import intervals
 from ..errors import InputError
 from ..settings.prices import PriceSettings, split_ratio
+from ..wording import counted, listing, moment
 from .bars import FIELDS, PRICES, in_range
 from .columns import find_inputs, find_roles, known_labels, role_of
 from .dates import read_times
 from .layout import Layout
 from .numbers import MISSING, decimal_mark, read_numbers
 from .resampling import own_interval
-from .table import Table, counted, listing, matches, text, when
+from .table import Table, matches, text
 
 
 def read_values(layout: Layout, settings: PriceSettings) -> tuple[pd.DataFrame, Table, bool]:
@@ -111,7 +110,7 @@ def in_order(table: Table, frame: pd.DataFrame, keep: str | None) -> tuple[Table
     conflicts = np.flatnonzero(repeated & ~frame.reset_index().duplicated().to_numpy())
     if conflicts.size and not keep:
         first, second = table.cells.index[conflicts[0] - 1 : conflicts[0] + 1]
-        date = when(frame.index[conflicts[0]])
+        date = moment(frame.index[conflicts[0]])
         raise InputError(
             f"{table.origin}, {table.place} {second}: {date} is also on {table.place} {first}, with other"
             " values. Give --duplicates first or last, or --columns ticker=NAME if there are several series."

@@ -1,7 +1,5 @@
 """Which column is which, told from its name."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata
@@ -9,8 +7,9 @@ from collections.abc import Iterable
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings, input_file
+from ..wording import listing, printable
 from .bars import FIELDS
-from .table import Table, listing, printable
+from .table import Table
 
 # Where a table has several names of one role, the earliest here wins.
 _NAMES = {
@@ -40,7 +39,7 @@ GIVE_ENCODING = "give the file's --encoding, such as gbk, shift_jis or cp1251."
 _FILLER = {"price", "prices", "daily", "px", "usd", "eur", "gbp", "utc"}
 
 
-def plain(label: str) -> str:
+def normalised(label: str) -> str:
     """A label without case, accents, numbering, units or punctuation: '4. Closing Price ($)' is 'closing'."""
     letters = "".join(c for c in unicodedata.normalize("NFKD", label[:200]) if not unicodedata.combining(c))
     words = re.findall(r"[^\W_]+|%", re.sub(r"^\s*\d+\.\s|(?<=\w)\s*[(\[].*[)\]]", "", letters).casefold())
@@ -51,7 +50,7 @@ def plain(label: str) -> str:
 
 
 def role_of(label: str) -> str | None:
-    return _ROLES.get(plain(label))
+    return _ROLES.get(normalised(label))
 
 
 def header_score(labels: Iterable[str], settings: PriceSettings) -> int:
@@ -79,7 +78,7 @@ def find_roles(
     roles = {role: locate(table, name, "--columns", among) for role, name in given.items()}
     taken = {name.casefold() for name in settings.columns.values() if name}
     # A lone letter names a role only as part of o, h, l, c; otherwise it may be a ticker.
-    names = {c: plain(table.labels[c]) for c in among if table.labels[c].casefold() not in taken}
+    names = {c: normalised(table.labels[c]) for c in among if table.labels[c].casefold() not in taken}
     if not {"o", "h", "l", "c"} <= set(names.values()) and len(among) > 2:
         names = {column: name for column, name in names.items() if len(name) > 1}
     for role in wanted:

@@ -1,7 +1,5 @@
 """Dates and times as people write them. The whole column tells day from month, never a guess."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -106,9 +104,8 @@ def _instants(table: Table, column: int, clock: pd.DatetimeIndex) -> pd.Datetime
     if (evenings and first.hour[first.day_of_week == 6].any()) or re.search(_UTC_LABEL, table.labels[column]):
         return clock
     ends = text(table.cells[column].iloc[[0, -1]]).to_pylist()
-    if len(zones := {end.rpartition(" ")[2] for end in ends}) == 1 and re.fullmatch(
-        r"\D{4,}", zone := zones.pop()
-    ):
+    zone, *others = {end.rpartition(" ")[2] for end in ends}
+    if not others and re.fullmatch(r"\D{4,}", zone):
         with suppress(KeyError, ValueError, OSError):
             aware = clock.tz_localize(ZoneInfo(zone), ~clock.duplicated(), "shift_forward")
             return aware.tz_convert(None)

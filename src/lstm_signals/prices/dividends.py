@@ -1,7 +1,5 @@
 """Listed dividends, and whether the prices already allow for them."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
@@ -24,7 +22,8 @@ def yields(frame: pd.DataFrame) -> np.ndarray:
 
 def left_out(frame: pd.DataFrame, paid: np.ndarray, factor: np.ndarray) -> np.ndarray:
     """The yields for which an adjustment factor has no step, on their bar or near it."""
-    at, steps = np.flatnonzero(paid > 0), np.abs(np.diff(np.log(factor), prepend=np.log(factor[0])))
+    at = np.flatnonzero(paid > 0)
+    steps = np.abs(np.diff(np.log(factor), prepend=np.log(factor[0])))
     missed = np.nanmax(around(steps, at, -2, 3), axis=1, initial=0) < paid[at] / 10
     # A large one that the prices do not show either is a misprint, such as pence for pounds.
     missed &= (paid[at] < 0.05) | ((falls(frame)[0][at] > paid[at] / 2) & (paid[at] < 1))

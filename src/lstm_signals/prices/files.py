@@ -1,12 +1,11 @@
 """Text files, workbooks, Parquet and Feather files and frames, each read into a table of cells."""
 
-from __future__ import annotations
-
 import bz2
 import csv
 import gzip
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -21,9 +20,10 @@ import pyarrow.csv
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings
+from ..wording import printable
 from .columns import GIVE_ENCODING, header_score
 from .header import SEARCHED_ROWS, Header, find_header
-from .table import TEXT, Table, check_size, printable
+from .table import TEXT, Table, check_size
 from .workbooks import read_sheets
 
 MAX_BYTES = 2 * 10**9
@@ -139,7 +139,7 @@ def _read_workbook(content: bytes, origin: str, settings: PriceSettings) -> Tabl
     }
     if not headers:
         raise _no_table(origin)
-    name = max(headers, key=lambda name: headers[name].merit[0])
+    name = max(headers, key=lambda name: headers[name].likelihood[0])
     header = headers[name]
     lines = range(header.body + 1, len(sheets[name]) + 1)
     cells = pd.DataFrame(sheets[name][header.body :], lines, dtype=object).iloc[:, : len(header.labels)]
@@ -161,7 +161,7 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
     ]
 
 
-def _decoded(content: bytes, encoding: str | None) -> str | None:
+def decode(content: bytes, encoding: str | None) -> str | None:
     from charset_normalizer import from_bytes
 
     if not encoding:
@@ -175,7 +175,7 @@ def _decoded(content: bytes, encoding: str | None) -> str | None:
 
 def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
     check_size(max(content.count(b"\n"), content.count(b"\r")) - 1, origin)
-    if (decoded := _decoded(content, settings.encoding)) is None:
+    if (decoded := decode(content, settings.encoding)) is None:
         tried = printable(settings.encoding or "UTF-8, UTF-16 or Windows-1252")
         raise InputError(f"{origin} is not text in {tried}. Save it as CSV in UTF-8, or {GIVE_ENCODING}")
     decoded = decoded.removeprefix("\ufeff")
@@ -190,7 +190,7 @@ def _read_text(content: bytes, origin: str, settings: PriceSettings) -> Table:
     }
     if not headers:
         raise _no_table(origin)
-    separator = max(headers, key=lambda separator: headers[separator].merit)
+    separator = max(headers, key=lambda separator: headers[separator].likelihood)
     header = headers[separator]
     body = decoded[sum(map(len, lines[: header.body])) :]
     cells, ragged = _read_body(
@@ -262,3 +262,16 @@ def _check_quotes(body: str, separator: str, width: int, first: int, origin: str
             raise InputError(f"{origin}, line {opened}: a quotation mark is not closed. Close or remove it.")
         if line.count('"') % 2:
             opened = None if opened else number
+
+
+def files_in(paths: tuple[Path, ...]) -> list[Path]:
+    """The files that `csv` names, with a folder standing for the files of prices in it."""
+    files = []
+    for path in paths:
+        if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
+            files.append(path)
+        elif found := [p for p in sorted(path.glob("[!.~]*")) if p.suffix.lower() in SUFFIXES]:
+            files += found
+        else:
+            raise InputError(f"The folder {printable(str(path))} has no {', '.join(sorted(SUFFIXES))} files.")
+    return list(dict.fromkeys(files))

@@ -1,7 +1,5 @@
 """Finding the header among a file's first rows: below titles, and spread over several rows."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 
@@ -22,7 +20,7 @@ class Header:
     tickers: list[str]
     body: int
     """The position of the first row of values."""
-    merit: tuple[int, int, int]
+    likelihood: tuple[int, int, int]
     """Greater for a likelier reading, when one file can be split into rows in several ways."""
 
 
@@ -46,18 +44,18 @@ def find_header(rows: list[list[str]], settings: PriceSettings) -> Header | None
         score = header_score(rows[top], settings)
         if score < 2 and sum(dated[:top]) > 3:
             continue
-        merit = (score, min(filled[top], filled[body]), -abs(len(rows[top]) - len(rows[body])))
-        if best is None or merit > best[0]:
-            best = merit, top, body
+        likelihood = (score, min(filled[top], filled[body]), -abs(len(rows[top]) - len(rows[body])))
+        if best is None or likelihood > best[0]:
+            best = likelihood, top, body
     if best is None:
         body = next((i for i in lines if valued[i] and filled[i] > 1), None)
         return None if body is None else Header([""] * len(rows[body]), [], body, (0, 0, len(rows[body])))
-    merit, top, body = best
+    likelihood, top, body = best
     width = max(i + 1 for i, label in enumerate(rows[top]) if label)
     above = [rows[top - 1]] if top and not valued[top - 1] else []
     near = [(row + [""] * width)[:width] for row in [*rows[top + 1 : body], *above]]
     labels, tickers = _join(rows[top][:width], near)
-    return Header(labels, tickers, body, merit)
+    return Header(labels, tickers, body, likelihood)
 
 
 def _join(labels: list[str], near: list[list[str]]) -> tuple[list[str], list[str]]:

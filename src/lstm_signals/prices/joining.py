@@ -1,7 +1,5 @@
 """Another series' values, as they were known at each of our bars."""
 
-from __future__ import annotations
-
 import math
 from collections import deque
 

@@ -4,8 +4,6 @@ A repair that looks at later bars only ever removes a price. Bars that have been
 nothing a second time, whole or cut short.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -15,12 +13,12 @@ import pandas as pd
 from .. import intervals
 from ..errors import InputError
 from ..settings.prices import PriceSettings, named_splits
+from ..wording import counted, listing, moment
 from . import leaks, prints
 from .adjusting import adjust, scale_record
 from .bars import FIELDS, PRICES, first_on
 from .resampling import first_interval, is_unfinished, own_interval, resample
 from .splits import huge_moves, spelled, suspected_splits
-from .table import counted, listing, when
 
 FRAME = "a frame"
 KEPT = "Kept "
@@ -104,8 +102,10 @@ def _finished(
     if seen or not source.now or not is_unfinished(last, interval, source.now):
         return bars, []
     if source.description != FRAME or settings.end or len(bars) == 1:
-        return bars, [f"The last bar, of {when(last)}, may be unfinished."]
-    note = f"Dropped the bar of {when(last)}, which may be unfinished. To keep it, give end='{last.date()}'."
+        return bars, [f"The last bar, of {moment(last)}, may be unfinished."]
+    note = (
+        f"Dropped the bar of {moment(last)}, which may be unfinished. To keep it, give end='{last.date()}'."
+    )
     return bars.iloc[:-1], [note]
 
 
@@ -113,8 +113,8 @@ def _tradable(bars: pd.DataFrame, interval: str, source: Source) -> tuple[pd.Dat
     """Without bad prints and leaking fields. One can hide another, so this goes on until none is found."""
     if (candles := leaks.heikin_ashi(bars)).any():
         raise InputError(
-            f"{source.origin} has Heikin-Ashi candles from {when(bars.index[candles][0])}. They are averages,"
-            " at which nobody could trade. Export ordinary bars."
+            f"{source.origin} has Heikin-Ashi candles from {moment(bars.index[candles][0])}. They are"
+            " averages, at which nobody could trade. Export ordinary bars."
         )
     daily = not intervals.is_intraday(interval)
     found: dict[str, list[pd.Timestamp]] = defaultdict(list)
@@ -140,7 +140,9 @@ def _tradable(bars: pd.DataFrame, interval: str, source: Source) -> tuple[pd.Dat
 
 
 def _note(text: str, dates: list[pd.Timestamp]) -> str:
-    which = listing(list(map(when, dates))) if len(dates) <= 5 else f"{when(dates[0])} to {when(dates[-1])}"
+    which = (
+        listing(list(map(moment, dates))) if len(dates) <= 5 else f"{moment(dates[0])} to {moment(dates[-1])}"
+    )
     return f"{text.format(counted(len(dates), 'bar'))}: {which}."
 
 
@@ -186,10 +188,10 @@ def _oddities(bars: pd.DataFrame, interval: str, moves: np.ndarray) -> list[str]
     if count := (steps > 3 * intervals.seconds(interval) + 7 * intervals.DAY).sum():
         first, last = dates[steps.argmax() :][:2]
         notes.append(
-            f"{counted(count, 'gap')} in the dates; the longest has no bars between {when(first)} and"
-            f" {when(last)}, {(last - first).days:,} days."
+            f"{counted(count, 'gap')} in the dates; the longest has no bars between {moment(first)} and"
+            f" {moment(last)}, {(last - first).days:,} days."
         )
     if moves.size:
-        named = (f"{close[bar] / close[bar - 1] - 1:+.0%} on {when(dates[bar])}" for bar in moves)
+        named = (f"{close[bar] / close[bar - 1] - 1:+.0%} on {moment(dates[bar])}" for bar in moves)
         notes.append(f"{counted(moves.size, 'huge move')} as real: {', '.join(named)}.")
     return [KEPT + note for note in notes]

@@ -1,7 +1,5 @@
 """Which rows and columns of a table make up each series."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from dataclasses import dataclass, replace
@@ -10,10 +8,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..settings.prices import PriceSettings
+from ..wording import counted, printable
 from .bars import FIELDS
 from .columns import find_roles, known_labels, role_of
 from .dates import NOT_A_DATE, looks_dated
-from .table import Table, counted, matches, printable, text
+from .table import Table, matches, text
 
 _SYMBOL = r"\^?[A-Z0-9][A-Z0-9.=/-]{0,14}"
 

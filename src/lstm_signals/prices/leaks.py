@@ -3,8 +3,6 @@
 Each kind has a mark that single bars bear by chance, and is known by a whole window of bars that bear it.
 """
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

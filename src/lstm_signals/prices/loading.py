@@ -1,8 +1,5 @@
 """From settings or a frame to named series, and from each to bars."""
 
-from __future__ import annotations
-
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -14,26 +11,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pathvalidate import sanitize_filename
 
 from .. import intervals
 from ..errors import InputError
 from ..settings import SettingsLike, as_settings
 from ..settings.prices import PriceSettings, input_file
 from ..settings.scopes import PRICES, SOURCES, refuse_unused
+from ..wording import listing, printable
 from . import snapshots, yahoo
 from .adjusting import unadjusted_close
-from .bars import FIELDS, in_range, is_bars
-from .cleaning import decimal_of, in_order, read_dates, read_values
+from .bars import FIELDS, in_range, is_bars, times_of
+from .cleaning import read_values
 from .columns import own_label, role_of
-from .dates import looks_dated
-from .files import SUFFIXES, read_file, read_frame, series_name
+from .dated_tables import read_dated_table
+from .files import SUFFIXES, files_in, read_file, read_frame, series_name
 from .joining import Join
 from .judging import FRAME, KEPT, Source, judge
-from .layout import Layout, dated_rows, find_series
-from .numbers import read_numbers
+from .layout import Layout, find_series
 from .resampling import first_interval
-from .table import Table, listing, matches, printable, text
+from .table import Table
 
 Loader = Callable[[], pd.DataFrame]
 
@@ -131,39 +127,6 @@ def sources(settings: PriceSettings) -> dict[str, Loader]:
     return _picked(loaders, settings)
 
 
-def read_dated_table(path: str | os.PathLike[str], settings: PriceSettings) -> pd.DataFrame:
-    """Every named column of a file that holds numbers, oldest first, on a naive index `date`."""
-    # --columns describes the file of prices.
-    settings = settings.model_copy(update={"columns": {"ticker": ""}, "inputs": ()})
-    table, roles = dated_rows(read_file(Path(path), settings), settings)
-    columns = [
-        column
-        for column, label in enumerate(table.labels)
-        if label and column not in roles.values() and _holds_numbers(table.cells[column])
-    ]
-    labels = [printable(table.labels[column]) for column in columns]
-    if not labels or len(set(labels)) < len(labels):
-        raise InputError(f"{table.origin} needs columns of numbers beside its dates, each with its own name.")
-    decimal = decimal_of(table, columns, columns, settings)
-    table, dates = read_dates(table, roles, settings)
-    frame = pd.DataFrame({column: read_numbers(table, column, decimal) for column in columns}, dates)
-    frame = in_order(table, frame, None)[1].set_axis(labels, axis=1)
-    frame.attrs = {"utc_offsets": table.offsets}
-    return frame
-
-
-def folder_name(name: str) -> str:
-    """A name that is safe for a folder on any system. One that has to change gets a hash, to stay its own."""
-    safe = sanitize_filename(printable(name), "_", platform="universal", max_len=80).strip(". ")
-    if safe and safe == name:
-        return name
-    return f"{safe.replace('.', '_')}-{hashlib.sha256(ascii(name).encode()).hexdigest()[:6]}".lstrip("-")
-
-
-def _holds_numbers(cells: pd.Series) -> bool:
-    return bool((matches(text(cells), r"(?:\pL{3} )?\PL*\d.*") & ~looks_dated(cells, numbers=False)).any())
-
-
 def _is_path(name: str) -> bool:
     """A file or folder that happens to be called like a symbol does not hide it."""
     is_symbol = re.fullmatch(yahoo.SYMBOL, name.strip().upper())
@@ -226,8 +189,8 @@ def _with_other_files(bars: pd.DataFrame, settings: PriceSettings) -> pd.DataFra
                 f"{printable(other[0])} keeps another clock than the prices. Give the market's --timezone."
             )
         join = Join()
-        join.offer(np.column_stack([*[values.index.as_unit("s").asi8] * 2, values]))
-        bars[name] = join.values_at(np.column_stack([bars.index.as_unit("s").asi8] * 2))
+        join.offer(np.column_stack([*[times_of(values.index)] * 2, values]))
+        bars[name] = join.values_at(np.column_stack([times_of(bars.index)] * 2))
         if bars[name].isna().all():
             raise InputError(
                 f"{printable(name)} has no value before the last bar. Use a longer history of it."
@@ -294,19 +257,6 @@ def _renamed(loader: Loader, name: str) -> pd.DataFrame:
     bars = loader()
     bars.attrs["name"] = name
     return bars
-
-
-def files_in(paths: tuple[Path, ...]) -> list[Path]:
-    """The files that `csv` names, with a folder standing for the files of prices in it."""
-    files = []
-    for path in paths:
-        if not os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it never raises
-            files.append(path)
-        elif found := [p for p in sorted(path.glob("[!.~]*")) if p.suffix.lower() in SUFFIXES]:
-            files += found
-        else:
-            raise InputError(f"The folder {printable(str(path))} has no {', '.join(sorted(SUFFIXES))} files.")
-    return list(dict.fromkeys(files))
 
 
 def _trusted(frame: pd.DataFrame, source: Source, settings: PriceSettings) -> pd.DataFrame:

@@ -1,7 +1,5 @@
 """Numbers as people write them: either decimal mark, grouping, currencies and scales such as 51.3M."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import cache
 
@@ -63,7 +61,7 @@ def decimal_mark(table: Table, columns: list[int], prices: list[int]) -> str:
     points = any(matches(texts[column], r".*\..*").any() for column in prices)
     for column, numeric in zip(columns, fits["."], strict=True):
         # Between separating commas, a point is a decimal point.
-        marks = "[.,]" if table.separator != "," or commas else "[,]" if not points else None
+        marks = "[.,]" if table.separator != "," or commas else None if points else "[,]"
         if marks:
             problem = "could have decimals or thousands. Give --decimal point or --decimal comma."
             table.refuse(numeric & matches(texts[column], f".*{marks}.*"), column, problem)

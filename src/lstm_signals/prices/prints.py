@@ -1,7 +1,5 @@
 """Bad prints: prices far from their neighbours, which the volume does not bear out."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

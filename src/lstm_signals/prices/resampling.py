@@ -1,7 +1,5 @@
 """Longer bars from shorter ones."""
 
-from __future__ import annotations
-
 import statistics
 from datetime import date
 
@@ -11,12 +9,13 @@ import pandas as pd
 from .. import intervals
 from ..errors import InputError
 from ..settings.prices import PriceSettings
+from .bars import times_of
 
 _DAY = pd.Timedelta(days=1)
 
 
 def _first_times(dates: pd.DatetimeIndex) -> np.ndarray:
-    return np.unique(dates[: 50 * intervals.SAMPLE].to_numpy("M8[s]").astype(int))[: intervals.SAMPLE]
+    return np.unique(times_of(dates[: 50 * intervals.SAMPLE]))[: intervals.SAMPLE]
 
 
 def first_interval(dates: pd.DatetimeIndex) -> str:
@@ -26,7 +25,7 @@ def first_interval(dates: pd.DatetimeIndex) -> str:
     short = gaps[gaps <= intervals.DAY // 2]
     # With two bars a session, the night is as common a gap as the interval itself.
     times = np.r_[0, np.cumsum(short)] if 3 * len(short) > len(gaps) else times
-    return intervals.infer_interval(times.tolist())
+    return intervals.infer_interval(times)
 
 
 def own_interval(dates: pd.DatetimeIndex) -> str:

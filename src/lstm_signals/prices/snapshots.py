@@ -1,7 +1,5 @@
 """Downloads kept on disk, and extended so that the ratios between stored bars never change."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -15,9 +13,9 @@ import pandas as pd
 from .. import storage
 from ..errors import DownloadError, InputError, LSTMSignalsError
 from ..settings.prices import PriceSettings
+from ..wording import counted
 from . import yahoo
 from .bars import FIELDS, PRICES, digest
-from .table import counted
 
 FORMAT = 1
 NOISE = 2e-4
@@ -118,9 +116,8 @@ def extend(stored: pd.DataFrame, new: pd.DataFrame) -> tuple[pd.DataFrame, str |
         head = stored[stored.index < new.index[0]].copy()  # older than Yahoo still serves
         head[money] *= ratios["close"].iloc[0]
         head["volume"] *= np.nan_to_num(ratios["volume"].head(20).median(), nan=1)
-        return pd.concat(
-            [head, new]
-        ), f"Yahoo revised {counted(max(1, len(revised)), 'bar')} from {first.date()} on"
+        change = f"Yahoo revised {counted(max(1, len(revised)), 'bar')} from {first.date()} on"
+        return pd.concat([head, new]), change
     later = new[new.index > stored.index[-1]]
     if later["close"].isna().all() and abs(factor - 1) < NOISE:
         return stored, None

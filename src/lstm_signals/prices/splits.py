@@ -1,7 +1,5 @@
 """Telling a split that nothing marks from a crash or a spike. benchmarks/splits.py measures how well."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

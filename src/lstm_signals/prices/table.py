@@ -1,7 +1,5 @@
 """Cells under a header, from any source, which remember where they came from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -11,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
+from ..wording import printable
 
 MAX_ROWS = 10_000_000
 TEXT = pd.StringDtype("pyarrow")
@@ -61,23 +60,6 @@ def text(cells: pd.Series) -> pa.Array:
 def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts match the whole pattern, in any case."""
     return np.asarray(pc.match_substring_regex(texts, f"(?is)^(?:{pattern})$"))
-
-
-def printable(name: str) -> str:
-    """A name from a user's file, made safe for a terminal."""
-    return "".join(character if character.isprintable() else "?" for character in name[:120])
-
-
-def listing(names: list[str]) -> str:
-    return ", ".join(printable(name) for name in names[:15]) + (", ..." if len(names) > 15 else "")
-
-
-def when(date: pd.Timestamp) -> str:
-    return str(date).removesuffix(" 00:00:00")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def check_size(rows: int, origin: str) -> None:

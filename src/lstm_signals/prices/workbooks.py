@@ -4,8 +4,6 @@ A sheet is read into a rectangle that reaches its farthest cell, so one stray ce
 cell is looked for first.
 """
 
-from __future__ import annotations
-
 import io
 import re
 import zipfile

@@ -1,7 +1,5 @@
 """One download from Yahoo, through yfinance: finished bars, or a message that names the fault."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import warnings
@@ -14,9 +12,9 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import DownloadError, InputError
+from ..wording import printable
 from . import dividends
 from .bars import FIELDS, PRICES
-from .table import printable
 
 SYMBOL = r"[A-Z0-9^][A-Z0-9^.=&_+-]{0,39}"
 DAYS_SERVED = {"1h": 730, "90m": 60, "30m": 60, "15m": 60, "5m": 60, "2m": 60, "1m": 8}
@@ -99,7 +97,8 @@ def _download(symbol: str, interval: str, adjust: str) -> tuple[pd.DataFrame, pd
 
 
 def _finished(dates: pd.DatetimeIndex, interval: str, facts: Mapping[str, Any]) -> tuple[Any, pd.Timestamp]:
-    moment, length = now().tz_convert(dates.tz), pd.Timedelta(seconds=intervals.seconds(interval))
+    moment = now().tz_convert(dates.tz)
+    length = pd.Timedelta(seconds=intervals.seconds(interval))
     due = moment + min(length, pd.Timedelta(hours=1))
     end = facts["end"]
     closed = end is not None and end + SETTLING <= moment

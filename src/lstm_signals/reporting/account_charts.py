@@ -1,7 +1,5 @@
 """The charts of what the accounts were worth, what they held, and where they traded."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -39,7 +37,7 @@ HOLDINGS_POINTS = 1500
 
 def own_accounts(run: Run) -> list[str]:
     """Those whose positions and trades a page shows: the LSTM's, and the user's."""
-    return [key for key in dict.fromkeys(("lstm", CUSTOM, *run.models, *run.outside)) if key in run.ledgers]
+    return [key for key in dict.fromkeys(("lstm", CUSTOM, *run.models, *run.external)) if key in run.ledgers]
 
 
 def equity_chart(run: Run) -> Chart:
@@ -49,7 +47,8 @@ def equity_chart(run: Run) -> Chart:
 
 
 def account_charts(run: Run, key: str) -> Iterator[Chart]:
-    ledger, ending = run.ledgers[key], "" if key == "lstm" else f"-{own_accounts(run).index(key)}"
+    ledger = run.ledgers[key]
+    ending = "" if key == "lstm" else f"-{own_accounts(run).index(key)}"
     charts = [_holdings(ledger), _profits(ledger)] if run.portfolio else [_orders(run.bars["close"], ledger)]
     return (chart._replace(key=chart.key + ending) for chart in charts)
 
@@ -60,10 +59,8 @@ def _from_the_start(ledger: Ledger) -> pd.DatetimeIndex:
 
 
 def _orders(close: pd.Series, ledger: Ledger) -> Chart:
-    fills, frame = (
-        ledger.fills.tail(MOST_MARKS),
-        pd.DataFrame({"close": close, "weight": ledger.weights.iloc[:, 0]}),
-    )
+    fills = ledger.fills.tail(MOST_MARKS)
+    frame = pd.DataFrame({"close": close, "weight": ledger.weights.iloc[:, 0]})
     frame = frame.reindex(_from_the_start(ledger)).fillna({"weight": 0})
     places = (frame.index.searchsorted(fills["date"], side="right") - 1).clip(min=0)
     rows, fills = thinned(frame, places), fills.assign(date=frame.index[places])
@@ -110,7 +107,8 @@ def _holdings(ledger: Ledger) -> Chart:
     groups = [(name, weights[[name]]) for name in named]
     if len(others := sizes[sizes > 0].index.difference(named)):
         groups.append((others[0] if len(others) == 1 else f"{len(others):,} more", weights[others]))
-    traces, palette = [], [*colours([str(place) for place in range(len(named))]).values(), GREY]
+    traces = []
+    palette = [*colours([str(place) for place in range(len(named))]).values(), GREY]
     for (name, some), colour in zip(groups, palette, strict=False):
         area: Spec = {"fillcolor": f"{colour}b0", "legendgroup": colour}
         traces.append(line(name, some.clip(lower=0).sum(axis=1), colour, 0, stackgroup="long", **area))

@@ -1,18 +1,16 @@
 """A run in whole sentences, for the page and the terminal: what it holds, and what comes next."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from ..evaluation import wording
-from ..evaluation.run import CUSTOM, Run
-from ..evaluation.wording import amount, counted, legible, moment, number
-from ..trading.costs import YEAR
+from .. import wording
+from ..evaluation.run import Run
+from ..intervals import DAYS_A_YEAR
+from ..settings import Settings
 from ..trading.ledger import Ledger
+from ..wording import amount, counted, joined, legible, moment, number
 from .records import vintage_in_use
 
 MOST_NAMED = 5
@@ -29,12 +27,8 @@ class Position(NamedTuple):
 
 def positions(run: Run) -> list[Position]:
     """The LSTM strategy's, and that of the user's strategy."""
-    whose = {
-        "lstm": "The portfolio" if run.portfolio else "The strategy",
-        CUSTOM: f"Your strategy {run.label(CUSTOM)}",
-    }
     describe = _many if run.portfolio else _one
-    return [Position(whose[key], *describe(run, run.ledgers[key])) for key in whose if key in run.ledgers]
+    return [Position(whose, *describe(run, run.ledgers[key])) for key, whose in run.subjects.items()]
 
 
 def at_market(ledger: Ledger) -> pd.DataFrame:
@@ -82,8 +76,14 @@ def terms(run: Run) -> str:
     )
     return (
         f"{span(run.market.scored)}, from {amount(run.settings.cash)} in cash. Costs, where 1 bp is "
-        f"0.01%, are {run.market.costs}.{spread} Orders fill {wording.fills(run.settings, _has_opens(run))}."
+        f"0.01%, are {run.market.costs}.{spread} Orders fill {fills(run.settings, run.has_opens)}."
     )
+
+
+def fills(settings: Settings, has_opens: bool = True) -> str:
+    if settings.fill == "close":
+        return "at the close they were decided on (optimistic)"
+    return "at the next bar's open" if has_opens else "at the next bar's close, as the bars have no opens"
 
 
 def forecast(run: Run) -> str:
@@ -102,7 +102,7 @@ def vintage(run: Run) -> str:
     if (year := vintage_in_use(run)) is None:
         return "No pretrained networks had a part in the latest forecast."
     cutoff = pd.Timestamp(year, 1, 1)
-    years = (run.market.dates[-1] - cutoff).days / YEAR
+    years = (run.market.dates[-1] - cutoff).days / DAYS_A_YEAR
     age = f"{years:.1f} years" if years >= 1 else counted(round(12 * years), "month")
     return (
         f"The pretrained networks in use are the {year} vintage. They were trained on many tickers' bars "
@@ -111,7 +111,9 @@ def vintage(run: Run) -> str:
 
 
 def _one(run: Run, ledger: Ledger) -> tuple[str, str, str]:
-    weight, shares, name = ledger.weights.iat[-1, 0], ledger.holdings.iloc[0], legible(run.market.tickers[0])
+    weight = ledger.weights.iat[-1, 0]
+    shares = ledger.holdings.iloc[0]
+    name = legible(run.market.tickers[0])
     orders = [_order(size, aim) for size, aim in at_market(ledger)[["size", "weight"]].to_numpy()]
     text = _next(run, ledger, orders)
     if not shares:
@@ -126,7 +128,7 @@ def _many(run: Run, ledger: Ledger) -> tuple[str, str, str]:
     sides = (weights[weights > 0], weights[weights < 0])
     held = [f"{_side(some.sum())} in {counted(len(some), 'ticker')}" for some in sides if len(some)]
     orders = [
-        f"{verb} {_listed([legible(name) for name in names[:MOST_NAMED]], len(names))}"
+        f"{verb} {joined([legible(name) for name in names[:MOST_NAMED]], len(names))}"
         for verb, side in (("buy", pending["size"] > 0), ("sell", pending["size"] < 0))
         if len(names := pending.loc[side, "ticker"].unique())
     ]
@@ -134,9 +136,7 @@ def _many(run: Run, ledger: Ledger) -> tuple[str, str, str]:
         f"{legible(name)} ({number(weight, '.1%')})" for name, weight in weights.head(MOST_NAMED).items()
     ]
     detail = (
-        f"Its largest holding{' is' if len(largest) == 1 else 's are'} {_listed(largest)}. "
-        if largest
-        else ""
+        f"Its largest holding{' is' if len(largest) == 1 else 's are'} {joined(largest)}. " if largest else ""
     )
     text = _next(run, ledger, orders)
     return ", ".join(held) or "In cash", text, f"{detail}The account {_account(ledger)}"
@@ -155,7 +155,7 @@ def _order(size: float, weight: float = math.nan) -> str:
 
 def _next(run: Run, ledger: Ledger, orders: list[str]) -> str:
     """The `orders` at the market, and then those that wait, as a stop does."""
-    when = "At the next open" if _has_opens(run) else "At the next close"
+    when = "At the next open" if run.has_opens else "At the next close"
     when = "At this close" if run.settings.fill == "close" else when
     waiting = ledger.pending.drop(at_market(ledger).index)
     named = [
@@ -166,7 +166,7 @@ def _next(run: Run, ledger: Ledger, orders: list[str]) -> str:
     ]
     text = f"{when} it would {', and '.join(orders) or 'place no order'}."
     return (
-        f"{text} It has {counted(len(waiting), 'order')} waiting: {_listed(named, len(waiting))}."
+        f"{text} It has {counted(len(waiting), 'order')} waiting: {joined(named, len(waiting))}."
         if named
         else text
     )
@@ -174,13 +174,3 @@ def _next(run: Run, ledger: Ledger, orders: list[str]) -> str:
 
 def _account(ledger: Ledger) -> str:
     return f"went from {money(ledger.cash)} to {money(ledger.equity.iloc[-1])}."
-
-
-def _has_opens(run: Run) -> bool:
-    return any(bars["open"].notna().any() for bars in run.market.pool.values())
-
-
-def _listed(items: Sequence[str], count: int = 0) -> str:
-    """The first `items` of `count`."""
-    *most, last = [*items, f"{count - len(items):,} more"] if count > len(items) else items
-    return f"{', '.join(most)} and {last}" if most else last

@@ -1,7 +1,5 @@
 """The columns of every table, and what each column and row means to a trader."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +8,9 @@ import pandas as pd
 
 from ..evaluation.performance import DEAREST_BPS
 from ..evaluation.run import BENCHMARK
-from ..evaluation.wording import MISSING, amount, moment, number
+from ..wording import MISSING, amount, moment, number
 from .briefing import money, price, share_count
-from .tabular import Column, yes_or_no
+from .text_table import Column, yes_or_no
 
 
 def _break_even(bps: float) -> str:
@@ -257,4 +255,3 @@ ROWS = {
     BENCHMARK: "The benchmark, bought on the first day and held.",
 }
 SPAN_LABELS = {"train": "Train (in-sample)", "validation": "Validation", "test": "Test"}
-VOLATILITY_LABELS = {"garch": "GJR-GARCH", "ewma": "EWMA"}

@@ -1,7 +1,5 @@
 """Several runs side by side on their common dates: what differs, the scores, and how much of it is luck."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Iterator, Sequence
@@ -15,10 +13,10 @@ from ..errors import InputError
 from ..evaluation import luck
 from ..evaluation.findings import Finding
 from ..evaluation.performance import drawdown, sharpe
-from ..evaluation.run import CUSTOM
+from ..evaluation.run import CUSTOM, LABELS
 from ..evaluation.significance import FEWEST_OUTCOMES, LEVEL
-from ..evaluation.wording import counted, legible, number, p_value
 from ..trading.costs import COST_SETTINGS
+from ..wording import counted, legible, number, p_value
 from . import folder as run_folder
 from .briefing import span
 from .columns import CAGR, FALL, RETURN, SHARPE
@@ -26,12 +24,11 @@ from .csv_text import as_csv
 from .figures import growth_chart
 from .records import encoded
 from .rendering import render
-from .saved import SavedRun, differences
+from .saved_runs import SavedRun, differences
 from .setting_texts import setting_text
-from .tabular import Column, Table, tabulate, yes_or_no
+from .text_table import Column, Table, tabulate, yes_or_no
 
 SCORES_FILE = "comparison.csv"
-HELD = {"buy_and_hold": "buy-and-hold", "equal_weight": "equal weight"}
 SCORES = (
     RETURN,
     CAGR,
@@ -142,7 +139,7 @@ class Comparison:
         best = self.scores.index[0]
         lines = self.returns[self.scores.index].rename(columns=lambda name: f"run {name}")
         labels = {f"run {name}": legible(name) for name in self.runs}
-        labels["buy_and_hold"] = f"{HELD[self.runs[best].held].capitalize()} in {legible(best)}"
+        labels["buy_and_hold"] = f"{LABELS[self.runs[best].held]} in {legible(best)}"
         chart = growth_chart(
             lines.assign(buy_and_hold=self.held[best]), 100, labels.__getitem__, "Value of 100"
         )
@@ -159,11 +156,11 @@ class Comparison:
         if kept == 1:
             return Finding("good", "Every other run trails it by more than luck explains.", evidence)
         some = "Any" if kept == len(self.runs) else f"Any of {kept}"
-        return Finding("plain", f"{some} of the {len(self.runs)} runs could really be the best.", evidence)
+        return Finding("neutral", f"{some} of the {len(self.runs)} runs could really be the best.", evidence)
 
     def _against_holding(self) -> Finding:
         leads, tries = self.scores["sharpe_vs_held"].fillna(0), len(self.runs)
-        name, held = legible(leader := leads.idxmax()), HELD[self.runs[leader].held]
+        name, held = legible(leader := leads.idxmax()), LABELS[self.runs[leader].held].lower()
         evidence = (
             f"The largest lead in Sharpe ratio is {number(leads[leader], '+.2f')}. White's reality check "
             f"over {tries} runs gives {p_value(self.p_value)}. It knows nothing of runs that were left out."
@@ -176,11 +173,11 @@ class Comparison:
             )
         if leads[leader] > 1e-9:
             return Finding(
-                "plain",
+                "neutral",
                 f"For the risk taken, {name} led {held}, but the luckiest of {tries} tries could too.",
                 evidence,
             )
-        return Finding("plain", f"For the risk taken, no run beat {held}.", evidence)
+        return Finding("neutral", f"For the risk taken, no run beat {held}.", evidence)
 
     def _cautions(self) -> Iterator[Finding]:
         def spread(names: Sequence[str]) -> float:
@@ -205,7 +202,7 @@ class Comparison:
             yield Finding("warning", answer, evidence)
         else:
             answer = "To see how much is chance, add a run that differs only in --seed."
-            yield Finding("plain", answer, evidence)
+            yield Finding("neutral", answer, evidence)
         if unequal := [key for key in self.differing if key in {"prices", "fill", *COST_SETTINGS}]:
             answer = "The runs did not trade the same tickers at the same costs, so it is not a fair race."
             evidence = (

@@ -1,7 +1,5 @@
 """A frame as CSV, through Arrow, which formats numbers many times faster than pandas does."""
 
-from __future__ import annotations
-
 import io
 from typing import Any
 
@@ -14,10 +12,8 @@ from pyarrow import csv
 
 def as_csv(frame: pd.DataFrame) -> bytes:
     """With its index. Numbers read back to the bit, and no text can run as a spreadsheet formula."""
-    names, columns = (
-        [frame.index.name or "", *frame],
-        [frame.index.to_series(), *(one for _, one in frame.items())],
-    )
+    names = [frame.index.name or "", *frame]
+    columns = [frame.index.to_series(), *(one for _, one in frame.items())]
     header = pa.table([[_text(name)] for name in names], names=list(map(str, range(len(names)))))
     return _lines(header) + _lines(pa.table(list(map(_cells, columns)), names=header.column_names))
 
@@ -53,6 +49,5 @@ def _cells(column: pd.Series) -> pa.Array:
 
 
 def _text(value: Any) -> str:
-    return (
-        str(inert(value)).encode(errors="replace").decode()
-    )  # a file's name can hold bytes that are not text
+    # A file's name can hold bytes that are not text.
+    return str(inert(value)).encode(errors="replace").decode()

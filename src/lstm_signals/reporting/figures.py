@@ -3,8 +3,6 @@
 Their colours read on a light page and on a dark one. charts.js adds the controls.
 """
 
-from __future__ import annotations
-
 import html
 import itertools
 from collections.abc import Callable, Collection, Iterable
@@ -15,7 +13,7 @@ import pandas as pd
 from tsdownsample import MinMaxDownsampler
 
 from ..evaluation.performance import drawdown
-from ..evaluation.wording import legible
+from ..wording import legible
 
 Spec = dict[str, Any]
 
@@ -70,7 +68,8 @@ def thinned(frame: pd.DataFrame, kept: Iterable[int] = (), most: int = MOST_POIN
     columns = frame.shape[1]
     if len(frame) <= (limit := min(most, MOST_VALUES // columns)):
         return frame
-    each, filled = max(4, limit // columns // 3 * 2), frame.ffill().bfill().fillna(0).to_numpy(float)
+    each = max(4, limit // columns // 3 * 2)
+    filled = frame.ffill().bfill().fillna(0).to_numpy(float)
     latest = np.arange(len(frame) - limit // 8, len(frame))
     extremes = [MinMaxDownsampler().downsample(np.ascontiguousarray(one), n_out=each) for one in filled.T]
     return frame.iloc[np.unique(np.concatenate([[0, *kept], latest, *extremes]).astype(int))]
@@ -82,10 +81,10 @@ def values(items: pd.Series | pd.Index) -> Any:
         return np.datetime_as_string(
             items.to_numpy(), "D" if pd.DatetimeIndex(items).is_normalized else "s"
         ).tolist()
-    return items.to_numpy(float) if pd.api.types.is_numeric_dtype(items) else list(map(plain_text, items))
+    return items.to_numpy(float) if pd.api.types.is_numeric_dtype(items) else list(map(escaped, items))
 
 
-def plain_text(text: str) -> str:
+def escaped(text: str) -> str:
     """plotly reads some tags."""
     return html.escape(legible(text), quote=False)
 
@@ -95,7 +94,7 @@ def line(name: str, y: pd.Series, colour: str, width: float = 1.3, shown: bool =
     return {
         "type": "scatter",
         "mode": "lines",
-        "name": plain_text(name),
+        "name": escaped(name),
         "y": values(y),
         "line": {"color": colour, "width": width},
         "visible": shown or "legendonly",
@@ -103,7 +102,7 @@ def line(name: str, y: pd.Series, colour: str, width: float = 1.3, shown: bool =
 
 
 def bars(name: str, y: pd.Series, colour: str | list[str], **more: Any) -> Spec:
-    return {"type": "bar", "name": plain_text(name), "y": values(y), "marker": {"color": colour}} | more
+    return {"type": "bar", "name": escaped(name), "y": values(y), "marker": {"color": colour}} | more
 
 
 def amounts(title: str, frame: pd.DataFrame | pd.Series, ticks: str = ",~r") -> Spec:

@@ -4,8 +4,6 @@ A manifest lists the files that we wrote, with their hashes; any other file is t
 staged in a draft folder and moved in, the manifest last. Until that move, the draft can undo the others.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import hashlib
@@ -21,7 +19,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import InputError
-from ..evaluation.wording import legible
+from ..wording import legible
 
 MANIFEST = ".lstm-signals.json"
 DRAFT = ".lstm-signals-draft"

@@ -1,7 +1,5 @@
 """The charts of the forecasts. Each is drawn at the bar that it describes, not the one it was made on."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +8,9 @@ import pandas as pd
 
 from ..evaluation.run import Run
 from ..evaluation.scores import Scores
-from ..evaluation.wording import moment
-from .columns import SPAN_LABELS, VOLATILITY_LABELS
+from ..prices import forward_returns
+from ..wording import moment
+from .columns import SPAN_LABELS
 from .figures import (
     BLUE,
     GREY,
@@ -116,7 +115,8 @@ def _spans(run: Run, spans: pd.DataFrame) -> Chart:
 
 
 def _paths(run: Run, paths: pd.DataFrame) -> Iterator[Chart]:
-    close, steps = run.bars["close"], pd.RangeIndex(-run.settings.horizon, run.settings.horizon + 1)
+    close = run.bars["close"]
+    steps = pd.RangeIndex(-run.settings.horizon, run.settings.horizon + 1)
     notes = {
         "first": "Each step feeds on the forecasts before it, and sees none of the closes that followed.",
         "last": "The same from the last bar. These closes are not known yet.",
@@ -134,17 +134,14 @@ def _paths(run: Run, paths: pd.DataFrame) -> Iterator[Chart]:
 
 def _gains(run: Run, returns: pd.DataFrame) -> pd.DataFrame:
     """Squared error saved on repeating the last close so far, as a share of that forecast's total."""
-    close = run.bars["close"]
-    actual = np.log(close.shift(-run.settings.horizon) / close)[returns.index]
+    actual = forward_returns(run.bars["close"], run.settings.horizon)[returns.index]
     saved = (returns.sub(actual, axis=0) ** 2).rsub(actual**2, axis=0)
     return _at_target(run, saved.cumsum() / (actual**2).sum())
 
 
 def _skill(run: Run, scores: Scores) -> Chart:
-    models, made = (
-        ["lstm", *["lstm_raw"] * run.settings.temper, "drift", *run.other_closes],
-        scores.closes.index,
-    )
+    models = ["lstm", *["lstm_raw"] * run.settings.temper, "drift", *run.other_closes]
+    made = scores.closes.index
     gains = _gains(run, np.log(scores.closes[models].div(run.bars["close"][made], axis=0)))
     frame = thinned(gains.assign(trust=run.forecasts.lines["trust"][made].to_numpy()), most=SUM_POINTS)
     traces = [
@@ -190,7 +187,7 @@ def _volatility(run: Run, scores: Scores) -> Chart:
     traces = [
         line("What happened", frame["realised"], GREY, 0, fill="tozeroy", fillcolor=PALE_GREY),
         *(
-            line(VOLATILITY_LABELS.get(key) or run.label(key), frame[key], colour, 1.4, key != "ewma")
+            line(run.label(key), frame[key], colour, 1.4, key != "ewma")
             for key, colour in colours(["lstm", "garch", "ewma"]).items()
         ),
     ]

@@ -1,14 +1,12 @@
 """A chart outside the page: as a plotly figure, or as a picture that needs no scripts."""
 
-from __future__ import annotations
-
 import html
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..evaluation.wording import moment
+from ..wording import moment
 from .figures import Chart
 
 
@@ -27,11 +25,13 @@ def as_figure(chart: Chart) -> Any:
 
 def still(chart: Chart) -> dict[str, Any]:
     """The lines of a chart's upper panel, as points in a box of 1,000 by 290."""
-    x, log = pd.to_datetime(chart.figure["x"]), chart.figure["layout"]["yaxis"].get("type") == "log"
+    x = pd.to_datetime(chart.figure["x"])
+    log = chart.figure["layout"]["yaxis"].get("type") == "log"
     traces = [trace for trace in chart.figure["data"] if trace["visible"] is True and "yaxis" not in trace]
     nearest = x.get_indexer(pd.date_range(x[0], x[-1], periods=1001), "nearest")
     rows = np.unique(nearest)
-    low, high = np.min([trace["y"] for trace in traces]), np.max([trace["y"] for trace in traces])
+    low = np.min([trace["y"] for trace in traces])
+    high = np.max([trace["y"] for trace in traces])
     scale, steps = (np.log, np.geomspace) if log else (np.asarray, np.linspace)
     digits = 2 + int(np.log10(high / (high - low))) if high > low else 3
 

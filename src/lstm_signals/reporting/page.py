@@ -1,18 +1,16 @@
 """The page of a run, of one ticker or many, and its first screen for a notebook."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..evaluation import wording
+from .. import wording
 from ..evaluation.findings import Verdict
 from ..evaluation.run import Run
 from ..evaluation.scores import Scores
-from ..evaluation.wording import counted, moment, number
 from ..prices import digest, largest_moves
 from ..settings import Settings
+from ..wording import counted, moment, number
 from . import briefing, columns, records, tables
 from .account_charts import account_charts, equity_chart, own_accounts
 from .figures import Chart
@@ -36,7 +34,7 @@ def report(name: str, run: Run, scores: Scores, verdict: Verdict, settings: Sett
         accounts={key: list(account_charts(run, key)) for key in own_accounts(run)},
         charts={chart.key: chart for chart in forecast_charts(run, scores)},
         training=list(training_charts(run, scores)),
-        failures={} if run.screen is None else run.screen["error"].dropna().to_dict(),
+        failures=run.failures,
         facts=dict(_facts(run, scores)),
         groups=grouped_settings(settings),
     )

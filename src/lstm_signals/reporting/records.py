@@ -1,7 +1,5 @@
 """What a run saves for programs to read: its frames, its summary and its settings, and their text."""
 
-from __future__ import annotations
-
 import functools
 import json
 import math
@@ -17,19 +15,20 @@ from ..evaluation.findings import Verdict
 from ..evaluation.run import BENCHMARK, Run
 from ..evaluation.scores import Scores
 from ..evaluation.significance import detectable_correlation
-from ..evaluation.wording import moment
-from ..prices import digest, folder_name, largest_moves
+from ..prices import digest, largest_moves
 from ..settings import Settings
 from ..settings.prices import AS_WRITTEN
+from ..storage import folder_name
 from ..trading.benchmark import SAVED_AS
 from ..trading.costs import COST_SETTINGS
 from ..trading.ledger import Ledger
 from ..trading.market import Pool
+from ..wording import moment
 from .csv_text import as_csv, inert
 from .folder import SETTINGS_HEADER
 
 FORMAT = 1
-OUTSIDE_FILE = "outside.csv"
+EXTERNAL_FILE = "outside.csv"
 PACKAGES = (
     "lstm-signals",
     "backtrader",
@@ -89,9 +88,9 @@ def summary(
     """`folders` names that of each ticker that has one."""
     settings, dates = run.settings, run.market.scored
     own = _portfolio_summary(run, scores, folders or {}) if run.portfolio else _ticker_summary(run, scores)
-    judged = _verdict(verdict) | {"outside": {name: _verdict(one) for name, one in verdict.outside.items()}}
+    judged = verdict.summary | {"outside": {name: one.summary for name, one in verdict.outside.items()}}
     strategies = scores.strategies.to_dict("index")
-    return plain(
+    return jsonable(
         {
             "format": FORMAT,
             **own,
@@ -149,13 +148,12 @@ def _ticker_summary(run: Run, scores: Scores) -> dict[str, Any]:
 
 
 def _portfolio_summary(run: Run, scores: Scores, folders: Mapping[str, str]) -> dict[str, Any]:
-    assert run.screen is not None
     return {
         "tickers": {
             name: {"folder": folders.get(name), "digest": digest(bars)}
             for name, bars in run.market.pool.items()
         },
-        "failures": run.screen["error"].dropna().to_dict(),
+        "failures": run.failures,
         "pooled": run.settings.pooled,
         "ranking": scores.ranking.scores.to_dict("index"),
         "quantiles": scores.ranking.quantiles.to_dict("index"),
@@ -181,8 +179,8 @@ def inputs_to_repeat(run: Run, settings: Settings, pool: Pool) -> dict[str, byte
         )
     else:
         files["bars.csv"] = as_csv(run.bars.rename_axis("date"))
-    if len(run.outside.columns):
-        files[OUTSIDE_FILE] = as_csv(run.outside.dropna(how="all").rename_axis("date"))
+    if len(run.external.columns):
+        files[EXTERNAL_FILE] = as_csv(run.external.dropna(how="all").rename_axis("date"))
     if BENCHMARK in run.ledgers:
         (bars,) = run.ledgers[BENCHMARK].market.pool.values()
         files[_benchmark_file(run)] = as_csv(bars)
@@ -198,7 +196,7 @@ def settings_to_repeat(run: Run, settings: Settings, pool: Pool, folder: str = "
             ticker=sorted(run.screen.index) if run.screen is not None and len(pool) < len(run.screen) else (),
             demo=False,
             inputs=settings.inputs if run.portfolio else [inert(name) for name in settings.inputs],
-            forecasts=OUTSIDE_FILE if len(run.outside.columns) else None,
+            forecasts=EXTERNAL_FILE if len(run.external.columns) else None,
             benchmark=folder + _benchmark_file(run) if BENCHMARK in run.ledgers else None,
         )
     )
@@ -214,24 +212,20 @@ def as_toml(settings: Settings) -> bytes:
 
 
 def as_json(value: Any) -> bytes:
-    return (json.dumps(plain(value), indent=2, allow_nan=False) + "\n").encode()
+    return (json.dumps(jsonable(value), indent=2, allow_nan=False) + "\n").encode()
 
 
 def encoded(text: str) -> bytes:
     return text.encode(errors="replace")  # a file's name can hold bytes that are not text
 
 
-def plain(value: Any) -> Any:
+def jsonable(value: Any) -> Any:
     """`value` in JSON's own types, with None for a number that is undefined or infinite."""
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): jsonable(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [jsonable(item) for item in value]
     if isinstance(value, pd.Timestamp):
         return moment(value)
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _verdict(verdict: Verdict) -> dict[str, Any]:
-    return {name: getattr(verdict, name) for name in ("skill", "p_value", "headline", "text")}

@@ -1,7 +1,5 @@
 """Templates filled in. Every value is escaped, so users' text stays text."""
 
-from __future__ import annotations
-
 import base64
 import functools
 from importlib.util import find_spec
@@ -12,7 +10,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from ..evaluation import wording
+from .. import wording
 from .setting_texts import without_folders
 
 

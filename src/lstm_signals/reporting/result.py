@@ -1,7 +1,5 @@
 """What `run_backtest` and `run_universe` return."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cached_property
@@ -10,21 +8,22 @@ from typing import Any
 
 import pandas as pd
 
+from .. import wording
 from ..errors import InputError
-from ..evaluation import STATISTICS, wording
+from ..evaluation import STATISTICS
 from ..evaluation.findings import Verdict
 from ..evaluation.run import BENCHMARK, CUSTOM, Run
 from ..evaluation.scores import Scores
 from ..evaluation.verdict import judge
 from ..settings import Settings
 from ..trading.accounts import account_keys
+from . import briefing, page, records, ticker_folders
 from . import folder as run_folder
-from . import page, records, universe
 from . import tearsheet as tearsheets
 from .csv_text import as_csv
 from .notebooks import as_figure
 from .rendering import plotly_script
-from .saved import keep_if_other
+from .saved_runs import keep_if_other
 
 
 def preload(settings: Settings) -> None:
@@ -53,7 +52,7 @@ class Result:
     >>> result.save("reports/nasdaq")  # doctest: +SKIP
     """
 
-    def __init__(self, run: Run, folders: universe.TickerFolders | None = None) -> None:
+    def __init__(self, run: Run, folders: ticker_folders.TickerFolders | None = None) -> None:
         self.run, self.scores, self._folders = run, Scores(run), folders
 
     @property
@@ -102,7 +101,7 @@ class Result:
     @property
     def failures(self) -> dict[str, str]:
         """Why each ticker that failed did."""
-        return self.screen["error"].dropna().to_dict() if self.run.portfolio else {}
+        return self.run.failures
 
     @property
     def rank_scores(self) -> pd.DataFrame:
@@ -197,12 +196,12 @@ class Result:
                 "tearsheets": sheets,
                 "pages": {ticker: f"{name}/report.html" for ticker, name in self._folder_names.items()},
                 "overview": "../report.html" if under_overview else None,
-                "library": f"../{universe.LIBRARY}" if share_charts else None,
+                "library": f"../{ticker_folders.LIBRARY}" if share_charts else None,
             }
             text = page.report(self.name, run, self.scores, self.verdict, self.settings, **links)
             files["report.html"] = records.encoded(text)
             if folders and folders.share_charts and folders.tickers:
-                files[universe.LIBRARY] = plotly_script().encode()
+                files[ticker_folders.LIBRARY] = plotly_script().encode()
         return files | {file: drawn.result() for file, drawn in begun.items()}
 
     def save(self, folder: run_folder.Place, *, on_kept: Callable[[Path], None] | None = None) -> Path:
@@ -211,7 +210,7 @@ class Result:
         With `on_kept`, an earlier run with other settings is first copied, and that is called with the copy.
         """
         if self._folders:
-            universe.check(folder, self._folders.tickers)
+            ticker_folders.check(folder, self._folders.tickers)
         files = self.files()
         if on_kept and (kept := keep_if_other(Path(folder), files)):
             on_kept(kept)
@@ -228,7 +227,7 @@ class Result:
     @property
     def _folder_names(self) -> dict[str, str]:
         return {
-            ticker: universe.ticker_folder(ticker)
+            ticker: ticker_folders.ticker_folder(ticker)
             for ticker in (self._folders.tickers if self._folders else ())
         }
 
@@ -237,7 +236,7 @@ class Result:
         rival = BENCHMARK if BENCHMARK in run.ledgers and key != BENCHMARK else run.held
         note = f"After costs of {run.market.costs}."
         if settings.fill == "close":
-            note += f" Orders fill {wording.fills(settings)}."
+            note += f" Orders fill {briefing.fills(settings)}."
         return tearsheets.draw(
             self.name,
             *(run.ledgers[one].returns.rename(run.label(one)) for one in (key, rival)),

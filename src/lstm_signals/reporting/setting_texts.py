@@ -1,13 +1,11 @@
 """Settings as a page shows them. A page gets shared, so a file is shown without the folders above it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from ..evaluation.wording import legible
 from ..settings import GROUPS, Settings
+from ..wording import legible
 
 _FOLDERS = re.compile(
     r"""(?<![^\s'(=])                      # at the start of a word

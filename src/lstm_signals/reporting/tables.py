@@ -1,20 +1,18 @@
 """The tables of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import pandas as pd
 
 from ..evaluation.run import BENCHMARK, CUSTOM, Run
 from ..evaluation.scores import Scores
-from ..evaluation.wording import moment
 from ..trading.ledger import Ledger
+from ..wording import moment
 from . import columns
 from .briefing import at_market
 from .records import vintages
 from .setting_texts import without_folders
-from .tabular import Column, Table, tabulate
+from .text_table import Column, Table, tabulate
 
 MOST_TRADES, MOST_ORDERS = 300, 100
 
@@ -90,12 +88,7 @@ def spans(scores: Scores) -> Table | None:
 
 
 def volatility(run: Run, scores: Scores) -> Table:
-    return tabulate(
-        scores.volatility,
-        "Model",
-        columns.VOLATILITY,
-        lambda key: columns.VOLATILITY_LABELS.get(key) or run.label(key),
-    )
+    return tabulate(scores.volatility, "Model", columns.VOLATILITY, run.label)
 
 
 def yearly_skill(run: Run, scores: Scores) -> Table:

@@ -1,7 +1,5 @@
 """The quantstats tearsheet, drawn in another process while this one goes on."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Collection
 from concurrent.futures import Future
@@ -9,12 +7,11 @@ from concurrent.futures import Future
 import numpy as np
 import pandas as pd
 
-from .. import intervals
+from .. import intervals, wording
 from ..child import Child
 from ..errors import InputError
-from ..evaluation import wording
-from ..prices import folder_name
 from ..settings import Settings
+from ..storage import folder_name
 
 QUANTSTATS = Child(
     "lstm_signals.reporting.tearsheet_worker",

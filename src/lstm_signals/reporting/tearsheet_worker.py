@@ -4,8 +4,6 @@ Its page calls the functions of `quantstats.plots` by name. Each is replaced her
 or that draws nothing where the chart would mislead.
 """
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import html
@@ -171,7 +169,8 @@ def _label_histogram(axes: Axes, _: pd.Series) -> None:
 def _label_years(axes: Axes, returns: pd.Series) -> None:
     """Put each year under its own pair of bars."""
     middles = [bar.get_x() + bar.get_width() for bar in axes.containers[0]]
-    years, every = range(returns.index[0].year, returns.index[-1].year + 1), len(middles) // 21 + 1
+    years = range(returns.index[0].year, returns.index[-1].year + 1)
+    every = len(middles) // 21 + 1
     axes.set_xticks(middles[::every], map(str, years[::every]), rotation=45, ha="center")
     axes.set_xlim(middles[0] - 0.6, middles[-1] + 0.6)
     _in_percent(axes, returns)

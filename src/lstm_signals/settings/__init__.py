@@ -17,7 +17,7 @@ from .network import BUNDLED, NetworkSettings
 from .output import OutputSettings
 from .presets import PRESETS
 from .prices import PriceSettings, input_from
-from .saved import with_saved_model
+from .saved_model import with_saved_model
 from .trading import BaselineSettings, TradingSettings
 from .universe import UniverseSettings
 

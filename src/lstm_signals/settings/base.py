@@ -1,7 +1,5 @@
 """What all groups of settings share: immutability, short errors, and types that accept a flag's text."""
 
-from __future__ import annotations
-
 import difflib
 import os
 from typing import Annotated, Any, TypeVar

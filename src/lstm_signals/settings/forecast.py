@@ -1,7 +1,5 @@
 """What is forecast, when the networks are refitted, and the networks themselves."""
 
-from __future__ import annotations
-
 from datetime import date
 from typing import Annotated, Literal, Self
 

@@ -1,7 +1,5 @@
 """The networks: their layers, what they read, and how they are trained."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal, Self
 

@@ -1,7 +1,5 @@
 """What a run writes."""
 
-from __future__ import annotations
-
 from .base import Group, Many, Place
 
 

@@ -1,7 +1,5 @@
 """Five well-known LSTM recipes, each as a set of settings. docs/presets.md compares them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 _TUTORIAL = {

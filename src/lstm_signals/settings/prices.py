@@ -1,7 +1,5 @@
 """Which prices to load, and how to read them."""
 
-from __future__ import annotations
-
 import math
 import os
 import re

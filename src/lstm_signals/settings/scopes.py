@@ -3,8 +3,6 @@
 A whole `Settings` or TOML file describes a study and not one call, so it is accepted everywhere.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from ..errors import InputError

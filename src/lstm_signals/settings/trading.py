@@ -1,7 +1,5 @@
 """The account, its costs, the trading rule and the baselines."""
 
-from __future__ import annotations
-
 from datetime import date
 from typing import Literal, Self
 

@@ -1,7 +1,5 @@
 """Several tickers at once: how they are trained, how they are held, and where the work runs."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from .base import Group

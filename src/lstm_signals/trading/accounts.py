@@ -1,6 +1,4 @@
-"""The accounts of a backtest: each has a key, a label, and a rule from forecasts to weights."""
-
-from __future__ import annotations
+"""The accounts of a backtest: each has a key, and a rule from forecasts to weights."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -12,18 +10,16 @@ import pandas as pd
 
 from ..errors import InputError
 from ..forecasting.forecasts import Forecasts
+from ..intervals import DAYS_A_YEAR
 from ..settings import Settings
 from .allocation import PortfolioRule
-from .costs import YEAR
 from .feed import to_days
 from .market import Market, Pool, calendar
-from .rule import baseline_weights, rule_weights, sign_weights
+from .rule import ema_lead, rule_weights, sign_weights, sma_lead
 from .sizing import DRIFT, Band
 
 Models = Mapping[str, Mapping[str, Forecasts]]
 """Each model's forecasts, by ticker. The first model is `lstm`."""
-
-BUY_AND_HOLD, EQUAL_WEIGHT = "buy_and_hold", "equal_weight"
 
 
 class Signal(NamedTuple):
@@ -35,7 +31,6 @@ class Signal(NamedTuple):
 
 
 class Account(NamedTuple):
-    label: str
     weights: Callable[[], np.ndarray]
     band: Band
 
@@ -52,62 +47,51 @@ def rule_band(settings: Settings, portfolio: bool) -> Band:
 def account_keys(portfolio: bool) -> tuple[str, ...]:
     """Those that every backtest has. The last is the one that the rest are measured against."""
     if portfolio:
-        return "lstm", "no_network", "sma_cross", "ema_cross", EQUAL_WEIGHT
-    return "lstm", "raw_sign", "no_network", "sma_cross", "ema_cross", BUY_AND_HOLD
+        return "lstm", "no_network", "sma_cross", "ema_cross", "equal_weight"
+    return "lstm", "raw_sign", "no_network", "sma_cross", "ema_cross", "buy_and_hold"
 
 
-def accounts(market: Market, models: Models, outside: pd.DataFrame | None = None) -> dict[str, Account]:
-    """The `account_keys`, then one for each further model and each column of `outside` forecast closes."""
+def accounts(market: Market, models: Models, external: pd.DataFrame | None = None) -> dict[str, Account]:
+    """The `account_keys`, then one for each further model and each column of `external` forecast closes."""
     settings, ours = market.settings, [models["lstm"][name] for name in market.pool]
 
-    def ruled(label: str, signals: Iterable[Signal]) -> Account:
+    def ruled(signals: Iterable[Signal]) -> Account:
         rule = _ranked if market.portfolio else _timed
-        return Account(label, partial(rule, market, list(signals)), rule_band(settings, market.portfolio))
+        return Account(partial(rule, market, list(signals)), rule_band(settings, market.portfolio))
 
-    def plain(label: str, own_weights: Iterable[pd.Series]) -> Account:
+    def on_lines(tables: Iterable[pd.DataFrame]) -> Account:
+        return ruled(Signal(*(table[line] for line in signal_lines(settings))) for table in tables)
+
+    def on_closes(closes: pd.Series) -> Account:
+        (bars,) = market.pool.values()
+        volatility = ours[0].no_network["volatility"]
+        return ruled([Signal(np.log(closes / bars["close"]).where(volatility.notna()), None, volatility)])
+
+    def on_sign(signals: Iterable[pd.Series]) -> Account:
         band = rule_band(settings, True) if market.portfolio else Band(DRIFT)
-        return Account(label, partial(_equal_shares, market, own_weights), band)
+        return Account(partial(_equal_shares, market, (sign_weights(one, settings) for one in signals)), band)
 
-    def signals(tables: Iterable[pd.DataFrame]) -> Iterable[Signal]:
-        return (Signal(*(table[line] for line in signal_lines(settings))) for table in tables)
-
-    def model(key: str) -> Iterable[Signal]:
-        return signals(models[key][name].lines for name in market.pool)
-
-    def baseline(key: str) -> Iterable[pd.Series]:
-        return (baseline_weights(bars["close"], settings)[key] for bars in market.pool.values())
-
-    def given(closes: pd.Series) -> Iterable[Signal]:
-        (bars,), plain = market.pool.values(), ours[0].no_network
-        returns = np.log(closes / bars["close"]).where(plain["volatility"].notna())
-        return [Signal(returns, None, plain["volatility"])]
-
-    usual = {
-        "lstm": ruled("LSTM", model("lstm")),
-        "raw_sign": plain(
-            "LSTM direction only", (sign_weights(f.lines["raw_return"], settings) for f in ours)
-        ),
-        "no_network": ruled("Without the LSTM", signals(one.no_network for one in ours)),
-        "sma_cross": plain("SMA crossover", baseline("sma_cross")),
-        "ema_cross": plain("EMA crossover", baseline("ema_cross")),
-        BUY_AND_HOLD: plain("Buy-and-hold", baseline(BUY_AND_HOLD)),
-        EQUAL_WEIGHT: plain("Equal weight", baseline(BUY_AND_HOLD)),
+    closes = [bars["close"] for bars in market.pool.values()]
+    found = {
+        **{key: on_lines(model[name].lines for name in market.pool) for key, model in models.items()},
+        **{str(key): on_closes(given) for key, given in ({} if external is None else external).items()},
+        "raw_sign": on_sign(one.lines["raw_return"] for one in ours),
+        "no_network": on_lines(one.no_network for one in ours),
+        "sma_cross": on_sign(sma_lead(close, settings) for close in closes),
+        "ema_cross": on_sign(ema_lead(close, settings) for close in closes),
+        account_keys(market.portfolio)[-1]: on_sign(closes),  # a price is always above zero
     }
     return {
-        **{key: usual[key] for key in account_keys(market.portfolio)},
-        **{key: ruled(key, model(key)) for key in models if key != "lstm"},
-        **{
-            str(key): ruled(str(key), given(closes))
-            for key, closes in ({} if outside is None else outside).items()
-        },
+        key: found[key]
+        for key in (*account_keys(market.portfolio), *models, *map(str, () if external is None else external))
     }
 
 
-def open_market(pool: Pool, models: Models, portfolio: bool, outside: pd.DataFrame | None = None) -> Market:
+def open_market(pool: Pool, models: Models, portfolio: bool, external: pd.DataFrame | None = None) -> Market:
     """Trading starts once every model has a forecast, for two tickers if it can, or at `test_start`."""
     settings, dates = next(iter(models["lstm"].values())).settings, calendar(pool)
     columns = {name: [model[name].lines["forecast"] for model in models.values()] for name in pool}
-    extra = [] if outside is None else [closes for _, closes in outside.items()]
+    extra = [] if external is None else [closes for _, closes in external.items()]
     ready = {n: max(one.first_valid_index() or dates[-1] for one in (*columns[n], *extra)) for n in pool}
     first = int(dates.searchsorted(sorted(ready.values())[:2][-1]))
     tested = int(dates.searchsorted(pd.Timestamp(settings.test_start))) if settings.test_start else 0
@@ -142,7 +126,7 @@ def _refuse_yearly_target(pool: Pool, settings: Settings) -> None:
     target = settings.target_volatility or 0
     if target >= 0.05 and all(target > 3 * np.log(bars["close"]).diff().std() for bars in pool.values()):
         bars = next(iter(pool.values()))
-        per_year = len(bars) * YEAR / np.ptp(to_days(bars.index))
+        per_year = len(bars) * DAYS_A_YEAR / np.ptp(to_days(bars.index))
         raise InputError(
             f"--target-volatility is {target:g}, which looks like a yearly figure. It is per bar: for "
             f"{target:.0%} a year on these bars, give {target / math.sqrt(per_year):.2g}."

@@ -1,7 +1,5 @@
 """The ranking rule: from many tickers' forecasts to shares of one account. Nothing here knows a broker."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -32,7 +30,7 @@ class PortfolioRule:
     def __init__(self, settings: Settings, costs: Costs, tickers: int) -> None:
         self._settings, self._costs = settings, costs
         self._latest = np.full((4, tickers), np.nan)
-        self._sides, self._record = np.zeros(tickers), _TrackRecord(tickers)
+        self._sides, self._record = np.zeros(tickers), _RankingRecord(tickers)
 
     def step(
         self,
@@ -50,7 +48,9 @@ class PortfolioRule:
         settings, due, places = self._settings, np.isfinite(expected), np.flatnonzero(members)
         sides, count = (1, -1) if settings.allow_short else (1,), len(places)
         usual = max(round(SHARE_HELD * count), min(FEWEST_HELD, count - 1), 1)
-        before, self._sides, weights = self._sides[places], np.zeros(len(due)), np.zeros(len(due))
+        before = self._sides[places]
+        self._sides = np.zeros(len(due))
+        weights = np.zeros(len(due))
         if not (slots := min(settings.top or usual, count // len(sides))):
             return weights
 
@@ -70,15 +70,14 @@ class PortfolioRule:
             weights[places[chosen]] = side * _capped(1 / risk[chosen]) / len(sides)
 
         scores = np.full((3, len(due)), np.nan)
-        scores[:, places] = np.where(
-            spreads[places] > 0, np.nan, [*leads, gain] / risk
-        )  # a bounce is no record
+        bounces = spreads[places] > 0  # between bid and ask, which is no record
+        scores[:, places] = np.where(bounces, np.nan, [*leads, gain] / risk)
         self._record.step(due, scores, volatility, quotes)
         lean = 1 if settings.top else self._record.lean
         return lean * weights + (0 if settings.allow_short else (1 - lean) * members / count)
 
 
-class _TrackRecord:
+class _RankingRecord:
     """How the forecasts have fared against the returns that their orders would have earned, fill to fill.
 
     Attributes
@@ -95,22 +94,25 @@ class _TrackRecord:
 
     def step(self, due: np.ndarray, scores: np.ndarray, volatility: np.ndarray, quotes: np.ndarray) -> None:
         """`scores` has a row for each of the two forecasts over the volatility, and one for their blend."""
-        held, decided, (risk, earlier_quotes) = self._state[:3], self._state[3:6], self._state[6:]
+        held = self._state[:3]
+        decided = self._state[3:6]
+        (risk, earlier_quotes) = self._state[6:]
         outcomes = np.log(quotes / earlier_quotes) / risk
         if (count := (known := np.isfinite(outcomes + held[2])).sum()) > 1:
             rows, decay = np.vstack([held[:2, known], outcomes[known]]), 1 - 1 / RECORD_BARS
             rows = (rows - rows.mean(axis=1, keepdims=True)).clip(-3, 3)
             self._products = decay * self._products + np.einsum("it,jt->ij", rows, rows)
             gain = (held[2, known].argsort().argsort() - (count - 1) / 2) @ rows[2] / count**2
-            self._sum, self._squares = decay * self._sum + gain, decay**2 * self._squares + gain**2
+            self._sum = decay * self._sum + gain
+            self._squares = decay**2 * self._squares + gain**2
         np.copyto(self._state, np.vstack([decided, scores, volatility, quotes]), where=due)
 
         slopes = np.linalg.solve(self._products[:2, :2] + PRIOR_PRECISION * np.eye(2), self._products[:2, 2])
         self.holding_trust = min(1, max(0, HOLDING_BARS * slopes[1]))
         t = self._sum / math.sqrt(self._squares) if self._squares else 0
-        earned = min(1, max(0, (t - LUCK) / (PROOF - LUCK)))
-        if abs(earned - self.lean) > 0.25 or earned in (0, 1):  # each change is paid for in every ticker
-            self.lean = earned
+        proven = min(1, max(0, (t - LUCK) / (PROOF - LUCK)))
+        if abs(proven - self.lean) > 0.25 or proven in (0, 1):  # each change is paid for in every ticker
+            self.lean = proven
 
 
 def _capped(sizes: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
 """`--benchmark`: another series, bought and held on the same dates and costs."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np
@@ -36,10 +34,8 @@ def load_benchmark(settings: Settings) -> pd.DataFrame | None:
 
 def hold_benchmark(bars: pd.DataFrame, market: Market) -> Ledger:
     name, bars = bars.attrs["name"], bars.loc[: market.dates[-1]]
-    before, patience = (
-        bars.index[bars.index <= market.opens],
-        pd.Timedelta(days=delisted_after(market.settings)),
-    )
+    before = bars.index[bars.index <= market.opens]
+    patience = pd.Timedelta(days=delisted_after(market.settings))
     if before.empty or before[-1] < market.opens - patience or bars.index[-1] < market.dates[-1] - patience:
         raise InputError(
             f"--benchmark {name} must have bars from {market.opens:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}, "

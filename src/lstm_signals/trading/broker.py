@@ -10,6 +10,7 @@ import backtrader as bt
 from ..settings import Settings, SettingsLike, as_settings
 from ..settings.scopes import refuse_unused
 from .costs import COST_SETTINGS, Costs
+from .feed import quote_of
 from .ledger import Books
 from .liquidity import Liquidity
 from .market import Market
@@ -42,8 +43,8 @@ def trim_to_cash(order: bt.Order, price: float, ago: int = 0) -> float:
     terms = broker.getcommissioninfo(order.data)
     if math.isnan(price):
         return 0
-    plain = terms.stocklike and terms.get_leverage() == terms.p.mult == 1
-    if plain and ("weight" in order.info or size * order.created.price <= cash * 1.001):
+    in_shares = terms.stocklike and terms.get_leverage() == terms.p.mult == 1
+    if in_shares and ("weight" in order.info or size * order.created.price <= cash * 1.001):
         size = affordable(size, held, price, cash, terms.getcommission, order.info.get("lot"))
     if held * (held + size) < 0:
         # Backtrader books a reversal in two parts. If they missed the size by a rounding error, the order
@@ -76,7 +77,8 @@ def _resize(order: bt.Order, size: float) -> None:
 
 
 def _record(order: bt.Order) -> tuple[float, str, float, str, float, float]:
-    kind, weight = order.info.get("kind", order.getordername()), order.info.get("weight", math.nan)
+    kind = order.info.get("kind", order.getordername())
+    weight = order.info.get("weight", math.nan)
     return order.decided, order.data._name, order.executed.remsize, kind, order.created.price, weight
 
 
@@ -280,4 +282,4 @@ class Broker(bt.brokers.BackBroker):
         for data, (_, last) in list(self._shorts.items()):
             if "weight" not in last.info and data.datetime[0] == now and self.liquidity(data).had_trades():
                 order = self.buy(last.owner, data, -self.positions[data].size, kind="Margin call")
-                fill_at(self, order, data.close[0] if math.isnan(data.open[0]) else data.open[0], now)
+                fill_at(self, order, quote_of(data), now)

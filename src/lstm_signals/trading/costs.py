@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..intervals import DAYS_A_YEAR
 from ..settings import Settings
-
-YEAR = 365.25
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,8 +44,12 @@ class Costs:
 
     def carry(self, cash: float, short_value: float, days: float) -> tuple[float, float]:
         """Interest earned and borrowing fees paid over calendar days. A short sale's proceeds earn none."""
-        interest = max(cash - short_value, 0) * ((1 + self.cash_rate) ** (days / YEAR) - 1)
-        return interest, short_value * self.borrow_rate * days / YEAR
+        interest = max(cash - short_value, 0) * ((1 + self.cash_rate) ** (days / DAYS_A_YEAR) - 1)
+        return interest, short_value * self.borrow_rate * days / DAYS_A_YEAR
+
+    def risk_free(self, periods: float) -> float:
+        """The interest on cash for one bar, of so many a year."""
+        return (1 + self.cash_rate) ** (1 / periods) - 1
 
     def __str__(self) -> str:
         parts = {

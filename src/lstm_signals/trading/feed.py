@@ -1,7 +1,6 @@
 """Bars as a Backtrader feed, and Backtrader's dates as seconds."""
 
-from __future__ import annotations
-
+import math
 from typing import Any, NamedTuple
 
 import backtrader as bt
@@ -10,18 +9,15 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import InputError
-from ..prices import as_bars
+from ..prices import as_bars, quotes, times_of
 from ..settings import Settings
+from ..wording import moment
 
 _EPOCH = 719_163  # 1970-01-01, as Backtrader counts days
 
 
 def to_days(index: pd.Index) -> np.ndarray:
-    return _utc_seconds(index) / intervals.DAY + _EPOCH
-
-
-def _utc_seconds(index: pd.Index) -> np.ndarray:
-    return pd.DatetimeIndex(index).as_unit("s").asi8
+    return times_of(index) / intervals.DAY + _EPOCH
 
 
 def to_seconds(days: Any) -> np.ndarray:
@@ -33,13 +29,17 @@ def to_seconds(days: Any) -> np.ndarray:
 
 def show_time(time: float) -> str:
     """Seconds as a date for a message, with the time of day if there is one."""
-    text = str(np.datetime64(int(time), "s")).replace("T", " ")
-    return text.removesuffix(" 00:00:00").removesuffix(" 23:59:59")
+    return moment(pd.Timestamp(int(time), unit="s")).removesuffix(" 23:59:59")
 
 
 def origin(data: bt.AbstractDataBase) -> bt.AbstractDataBase:
     """The feed that `data` copies, if `resampledata` was given one that the Cerebro already had."""
     return origin(data.p.dataname) if data._clone else data
+
+
+def quote_of(data: bt.AbstractDataBase) -> float:
+    """As `quotes`, for a feed's current bar."""
+    return data.close[0] if math.isnan(data.open[0]) else data.open[0]
 
 
 class Precomputed(NamedTuple):
@@ -64,7 +64,7 @@ class BarFeed(bt.feed.DataBase):
             raise InputError(f"BarFeed takes no {min(unknown)}=. Name columns with load_prices(columns=...).")
         extras = self.getlinealiases()[len(BarFeed.lines.getlinealiases()) :]
         self.p.dataname = bars = _as_bars(self.p.dataname, extras)
-        length = intervals.seconds(intervals.infer_interval(_utc_seconds(bars.index[:99]).tolist()))
+        length = intervals.seconds(intervals.infer_interval(times_of(bars.index)))
         units = {
             30 * intervals.DAY: "Months",
             7 * intervals.DAY: "Weeks",
@@ -72,18 +72,17 @@ class BarFeed(bt.feed.DataBase):
             60: "Minutes",
         }
         unit = next((unit for unit in units if length % unit == 0), 1)
-        self.p.timeframe, self.p.compression = (
-            getattr(bt.TimeFrame, units.get(unit, "Seconds")),
-            length // unit,
-        )
+        self.p.timeframe = getattr(bt.TimeFrame, units.get(unit, "Seconds"))
+        self.p.compression = length // unit
 
     def start(self) -> None:
         super().start()
         self._tick_nullify()
         bars = self.p.dataname
-        opens = {"quoted_open": bars["open"], "open": bars["open"].fillna(bars["close"])}
+        opens = {"quoted_open": bars["open"], "open": quotes(bars)}
         columns = bars.assign(datetime=to_days(bars.index), **opens)
-        self._rows, self._next_row = columns.reindex(columns=self.getlinealiases()).to_numpy(float), 0
+        self._rows = columns.reindex(columns=self.getlinealiases()).to_numpy(float)
+        self._next_row = 0
 
     def preload(self) -> None:
         if self._filters or self._tzinput or self.p.fromdate or self.p.todate or self.datetime.extension:

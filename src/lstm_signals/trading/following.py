@@ -3,8 +3,6 @@
 For hundreds of feeds those steps, taken for each feed on each bar, are most of Backtrader's time.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -16,7 +14,7 @@ from .feed import BarFeed
 from .ledger import Books
 from .market import Market
 from .sizing import Band
-from .strategy import WeightStrategy
+from .weight_strategy import WeightStrategy
 
 
 def follow(market: Market, weights: np.ndarray, band: Band) -> Books:

@@ -1,7 +1,5 @@
 """The walk-forward engine as a Backtrader indicator."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from array import array
@@ -20,9 +18,9 @@ from ..prices import as_bars
 from ..settings import Settings, as_settings
 from ..settings.scopes import ENGINE, OUR_NETWORKS, refuse_unused
 from .feed import opens_of, origin
-from .online import OnlineForecast
 from .periods import NOT_YET, SetsOwnPeriod, set_period
 from .sources import FeedJoin, Source, feed_of, preloaded_copy
+from .stream import ForecastStream
 
 APPLIED = ENGINE | {"stock_splits"}
 
@@ -98,7 +96,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         prices = _prices(feed) if self.data is feed else [None, None, None, self.data.lines[0], None]
         self._source = Source(feed, prices + own)
         history = self._history()
-        self._online = OnlineForecast(self.settings, forecaster, history, bool(feed.resampling))
+        self._stream = ForecastStream(self.settings, forecaster, history, bool(feed.resampling))
 
         # Lines that other indicators compute are filled in as the run goes, except in `once`.
         self._all_from_feed = len(self.datas) == 1 and self.data is feed
@@ -118,7 +116,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         for join in self._joins:
             join.offer_all()
         if self._table is None:
-            self._table = self._online.whole(self._reading(self._source.bars()))
+            self._table = self._stream.whole(self._reading(self._source.bars()))
         table = self._table[: self.feed.buflen()]
         for line, values in zip(self.lines, table.T, strict=False):
             line.array[: len(values)] = array("d", values.tobytes())
@@ -158,11 +156,11 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     def _read_ahead(self) -> None:
         """Forecast recorded bars in one batch, which is far faster. No row depends on the rows after it."""
         if self._preloaded:
-            self._table = self._online.whole(self._reading(self._source.bars()))
+            self._table = self._stream.whole(self._reading(self._source.bars()))
         elif self.feed.getenvironment().p.exactbars < 1 and (copy := preloaded_copy(self.feed)) is not None:
             extras = [getattr(copy.lines, name) for name in self.settings.inputs]
             self._expected = Source(copy, _prices(copy) + extras).bars()
-            self._table = self._online.whole(self._reading(self._expected))
+            self._table = self._stream.whole(self._reading(self._expected))
 
     def _final(self) -> np.ndarray:
         row = len(self) - 1
@@ -172,12 +170,12 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         if self._table is not None and self._expected is not None:
             if array("d", bar).tobytes() == self._expected[row : row + 1].tobytes():
                 return self._table[row]
-            self._online.restart()
-            self._online.extend(self._reading(self._expected[:row]))
+            self._stream.restart()
+            self._stream.extend(self._reading(self._expected[:row]))
             self._table = self._expected = None
         reading = self._reading([bar])
-        self.repeated = reading[0, 0] <= self._online.last_stamp and self._may_repeat_bars()
-        return (self._online.latest if self.repeated else self._online.extend(reading))[0]
+        self.repeated = reading[0, 0] <= self._stream.last_stamp and self._may_repeat_bars()
+        return (self._stream.latest if self.repeated else self._stream.extend(reading))[0]
 
     def _may_repeat_bars(self) -> bool:
         """A live feed may, after it reconnects. Ticks that share a second are no repeats."""
@@ -186,9 +184,9 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
     def _provisional(self, is_new: bool) -> np.ndarray:
         """No tick of a replayed bar is marked as its last, so a bar is committed when the next begins."""
         if is_new and self._forming is not None:
-            self._online.extend(self._forming)
+            self._stream.extend(self._forming)
         self._forming = self._reading([self._source.bar()])
-        return self._online.extend(self._forming, forming=True)[0]
+        return self._stream.extend(self._forming, forming=True)[0]
 
     def qbuffer(self, savemem: int = 0) -> None:
         """With `exactbars`, keep the previous bar's forecast, and ask nothing of a lone feed."""
@@ -258,7 +256,7 @@ class LSTMForecast(bt.Indicator, SetsOwnPeriod):
         if self._ready or not self.p.wait:
             return
         message = (
-            f"LSTMForecast {self._online.shortfall()}. "
+            f"LSTMForecast {self._stream.shortfall()}. "
             "Use a longer feed, pass history=bars, lower warm_up, or pass wait=False."
         )
         if not origin(self.feed).islive():

@@ -1,7 +1,5 @@
 """What one account did: the broker's records, and what follows from them and the closes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -183,7 +181,8 @@ class Ledger:
         ideal = self.targets.iloc[-1].to_numpy() if self._ideal is None else self._ideal
         if band is None:  # a strategy that does its own sizing has shown, by an order, that it wants a change
             band = Band() if (self.orders["date"] == market.dates[-1]).any() else Band(0, 0.25)
-        held, prices = shares.reindex(market.tickers, fill_value=0).to_numpy(float), market.marks[-1]
+        held = shares.reindex(market.tickers, fill_value=0).to_numpy(float)
+        prices = market.marks[-1]
         weights = np.where(np.isfinite(market.closes[-1]), ideal, np.nan)
         positions = zip(range(len(held)), weights.tolist(), held.tolist(), prices.tolist(), strict=True)
         rows = []

@@ -1,7 +1,5 @@
 """What bars say about how they could be traded. Row t uses the latest `WINDOW` bars up to and including t."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import bidask
@@ -14,13 +12,13 @@ from .feed import opens_of
 WINDOW = 250
 EVERY = 63
 """The spread is first estimated after this many bars, and anew after as many more."""
-NOISE, PLAIN = 0.25, 0.33
+NOISE, EVIDENT = 0.25, 0.33
 """Half-spreads in volatilities of a bar. The estimate for much-traded stocks often reaches the first by
 chance, and next to never the second in both halves of the window."""
 FEW_TRADES = 0.25
 """With few trades in a bar, the open and the close are often its high or low: here, this share of them."""
 REVERSAL = -0.1
-"""The autocorrelation of returns that a `PLAIN` spread must at least leave, or it is a fault in the bars."""
+"""The autocorrelation of returns that an `EVIDENT` spread must leave, or it is a fault in the bars."""
 
 
 def half_spreads(bars: pd.DataFrame) -> np.ndarray:
@@ -45,13 +43,14 @@ def _half_spread(prices: np.ndarray) -> float:
     if ((ends == prices[:, 1:2]) | (ends == prices[:, 2:3])).mean() > FEW_TRADES:
         least, parts = NOISE, [prices]
     elif returns[1:] @ returns[:-1] < REVERSAL * returns @ returns and np.isfinite(prices).all():
-        least, parts = PLAIN, [prices, *np.array_split(prices, 2)]
+        least, parts = EVIDENT, [prices, *np.array_split(prices, 2)]
     else:
         return 0.0
     least *= (WINDOW / len(prices)) ** 0.25  # the estimate is a root, so its noise falls this slowly
     estimates = []
     for part in parts:
-        half, volatility = bidask.edge(*part.T, sign=True) / 2, np.diff(np.log(part[:, 3])).std()
+        half = bidask.edge(*part.T, sign=True) / 2
+        volatility = np.diff(np.log(part[:, 3])).std()
         if not half > least * volatility:
             return 0.0
         estimates.append(min(half, volatility))

@@ -1,7 +1,5 @@
 """What a strategy must know before it sends an order to a broker that may be real."""
 
-from __future__ import annotations
-
 import warnings
 
 import backtrader as bt

@@ -1,7 +1,5 @@
 """The bars of N >= 1 tickers on one calendar. An array has a row per date and a column per ticker."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
@@ -11,6 +9,7 @@ import pandas as pd
 
 from .. import intervals
 from ..errors import InputError
+from ..prices import quotes
 from ..settings import Settings
 from .costs import Costs
 from .feed import to_days
@@ -47,9 +46,8 @@ class Membership:
         known = ready & np.isfinite(money)
         self._bars[known] += 1
         # A mean of logs, so that one frantic day does not carry a thin stock in.
-        self._level[known] += (np.log1p(money[known]) - self._level[known]) / self._bars[known].clip(
-            max=TRADED_BARS
-        )
+        memory = self._bars[known].clip(max=TRADED_BARS)
+        self._level[known] += (np.log1p(money[known]) - self._level[known]) / memory
         listed[np.argsort(np.where(listed, -self._level, np.inf), kind="stable")[self._most :]] = False
         return listed
 
@@ -78,7 +76,9 @@ class Market:
     ) -> None:
         self.pool, self.opens, self.portfolio, self.ready = pool, opens, portfolio, ready or {}
         self.settings = settings.replace(fill="open") if portfolio else settings
-        self.costs, self.tickers, self.dates = Costs.of(settings), pd.Index(list(pool)), calendar(pool)
+        self.costs = Costs.of(settings)
+        self.tickers = pd.Index(list(pool))
+        self.dates = calendar(pool)
         self.days, self.first = to_days(self.dates), int(self.dates.searchsorted(opens))
         self.rows = {name: self.dates.searchsorted(bars.index) for name, bars in pool.items()}
 
@@ -112,8 +112,7 @@ class Market:
 
     @cached_property
     def quotes(self) -> np.ndarray:
-        """Where a market order from the bar before fills: the open, or failing that the close."""
-        return self.panel(bars["open"].fillna(bars["close"]) for bars in self.pool.values())
+        return self.panel(map(quotes, self.pool.values()))
 
     @cached_property
     def volumes(self) -> np.ndarray:

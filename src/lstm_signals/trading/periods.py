@@ -4,8 +4,6 @@ Backtrader fixes the periods when a strategy is built, but the bar of the first 
 that have not arrived. An EMA that starts too early is seeded with NaN and never recovers.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import backtrader as bt

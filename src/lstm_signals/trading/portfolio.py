@@ -1,7 +1,5 @@
 """The ranking rule as a Backtrader strategy."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 
@@ -9,9 +7,11 @@ import numpy as np
 
 from .accounts import signal_lines
 from .allocation import PortfolioRule
+from .feed import quote_of
 from .liquidity import Liquidity
 from .market import Membership
-from .strategy import WEIGHED_COSTS, WeightStrategy, build_indicators
+from .strategy import WEIGHED_COSTS, build_indicators
+from .weight_strategy import WeightStrategy
 
 _RULE_SETTINGS = ("top", "most_traded", "allow_short", "portfolio_band")
 
@@ -39,9 +39,8 @@ class LSTMPortfolio(WeightStrategy):
         for place in due:
             data, liquidity = self.datas[place], self._liquidity[place]
             liquidity.update()
-            quote = data.close[0] if math.isnan(data.open[0]) else data.open[0]
             signal = (getattr(self.lstms[place].lines, name)[0] for name in self._names)
-            rows[place] = *signal, quote, liquidity.half_spread(), data.close[0] * data.volume[0]
+            rows[place] = *signal, quote_of(data), liquidity.half_spread(), data.close[0] * data.volume[0]
         *known, money = rows.T
         members = self._membership.step(self.datetime[0], np.isfinite(known[0]), money)
         # A feed with no forecast yet gets no order, or a position that the account came with would be sold.

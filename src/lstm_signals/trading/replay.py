@@ -1,7 +1,5 @@
 """An account that holds given weights, without Backtrader: the same sizing and costs, and the same fills."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from operator import mul
@@ -47,7 +45,9 @@ class _Account:
 
     def __init__(self, market: Market) -> None:
         self._market, self._costs, self._names = market, market.costs, list(market.tickers)
-        self.books, self.cash, self.shares = Books(), market.settings.cash, [0.0] * len(market.tickers)
+        self.books = Books()
+        self.cash = market.settings.cash
+        self.shares = [0.0] * len(market.tickers)
         self.open_orders: list[tuple[int, tuple[float, str, float, str, float, float]]] = []
         self._settled: dict[int, float] = {}
 

@@ -1,7 +1,5 @@
 """The timing rule: from one ticker's forecasts to a position, as a share of equity."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
@@ -9,7 +7,6 @@ import pandas as pd
 
 from ..forecasting.forecasts import HOLDING_BARS
 from ..settings import Settings
-from .costs import Costs
 
 TYPICAL_BARS = 1000
 RESIZE_COSTS = 20
@@ -20,9 +17,9 @@ cost. That is one daily bar for most stocks, and keeps minute bars from resizing
 class PositionRule:
     """Direction from the expected return, net of costs; size from the forecast volatility.
 
-    A position is worth its expected gain, plus what it is worth to be already in it afterwards: the gain
+    A position's utility is its expected gain, plus the value of being already in it afterwards: the gain
     expected over the rest of a holding period, but no more than one side's cost, for which it could be had
-    anew. The rule takes the direction whose worth, less the cost of getting there, is greatest. So with a
+    anew. The rule takes the direction whose utility, less the cost of getting there, is greatest. So with a
     positive drift it enters when the expected gain is above zero, and leaves when a round trip would pay.
     """
 
@@ -46,18 +43,17 @@ class PositionRule:
         gain = expected + volatility**2 / 2  # money is made in simple returns, not in logs
         volatility /= math.sqrt(self._horizon)
         self._seen += 1
-        self._usual_return += (holding / self._span + volatility**2 / 2 - self._usual_return) / min(
-            self._seen, self._holding
-        )
+        per_bar = holding / self._span + volatility**2 / 2
+        self._usual_return += (per_bar - self._usual_return) / min(self._seen, self._holding)
         self._usual_volatility += (volatility - self._usual_volatility) / min(self._seen, TYPICAL_BARS)
         bars = max(1, (RESIZE_COSTS * cost / self._usual_volatility) ** 2)
         self._risk += (volatility - self._risk) / min(self._seen, bars)
 
-        worth = gain + max(-cost, min(cost, holding - expected + self._holding * self._usual_return))
-        best = held * worth
+        utility = gain + max(-cost, min(cost, holding - expected + self._holding * self._usual_return))
+        best = held * utility
         for other in self._directions:
-            if (utility := other * worth - cost * abs(other - held)) > best:
-                side, best = other, utility
+            if (net := other * utility - cost * abs(other - held)) > best:
+                side, best = other, net
         ideal = side * min(1.0, (self._target or self._usual_volatility) / self._risk)
         if side != held or abs(ideal - self.weight) > self._band:
             self._direction, self.weight = side, ideal
@@ -68,17 +64,15 @@ def rule_weights(
     expected: pd.Series,
     volatility: pd.Series,
     settings: Settings,
-    holding: pd.Series | None = None,
-    cost: np.ndarray | None = None,
+    holding: pd.Series | None,
+    cost: np.ndarray,
 ) -> pd.Series:
     """The weight that `LSTMStrategy` decides on at each close.
 
-    By default, the bars beyond the horizon are expected to bring the mean forecast, and no spread is evident.
+    Without `holding`, the bars beyond the horizon are expected to bring the mean forecast.
     """
     if holding is None:
         holding = expected + expected.expanding().mean() * max(0, HOLDING_BARS / settings.horizon - 1)
-    if cost is None:
-        cost = np.full(len(expected), Costs.of(settings).per_side(math.inf, 0, settings.cash))
     columns = (column.tolist() for column in (expected, holding, volatility, cost))
     return pd.Series(list(map(PositionRule(settings).step, *columns)), expected.index, float)
 
@@ -88,11 +82,12 @@ def sign_weights(signal: pd.Series, settings: Settings) -> pd.Series:
     return np.sign(signal.fillna(0)).clip(lower=-1 if settings.allow_short else 0)
 
 
-def baseline_weights(close: pd.Series, settings: Settings) -> dict[str, pd.Series]:
-    sma_fast, sma_slow = (close.rolling(n).mean() for n in settings.sma_cross)
-    ema_fast, ema_slow = (close.ewm(span=n, adjust=False, min_periods=n).mean() for n in settings.ema_cross)
-    return {
-        "sma_cross": sign_weights(sma_fast - sma_slow, settings),
-        "ema_cross": sign_weights(ema_fast - ema_slow, settings),
-        "buy_and_hold": pd.Series(1.0, close.index),
-    }
+def sma_lead(close: pd.Series, settings: Settings) -> pd.Series:
+    """The fast average less the slow one. NaN until both are full."""
+    fast, slow = (close.rolling(bars).mean() for bars in settings.sma_cross)
+    return fast - slow
+
+
+def ema_lead(close: pd.Series, settings: Settings) -> pd.Series:
+    fast, slow = (close.ewm(span=bars, adjust=False, min_periods=bars).mean() for bars in settings.ema_cross)
+    return fast - slow

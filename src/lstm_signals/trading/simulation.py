@@ -1,7 +1,5 @@
 """Running one account on a market's dates and costs, and above all a user's strategy in Backtrader."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,7 +11,6 @@ import pandas as pd
 
 from ..errors import InputError
 from ..forecasting.forecasts import LINES, Forecasts
-from ..settings import Settings
 from .accounts import accounts, open_market
 from .broker import Broker, market_broker
 from .feed import Precomputed, feed_with_columns
@@ -21,7 +18,6 @@ from .indicator import LSTMForecast
 from .ledger import Ledger
 from .market import Market, Pool
 from .replay import replay
-from .sizing import DRIFT, Band
 from .user_strategy import UserStrategy
 
 
@@ -38,14 +34,6 @@ def run_account(
         return trade(market, custom, forecasts)
     account = accounts(market, {"lstm": forecasts})[key]
     return replay(market, account.weights(), account.band)
-
-
-def trade_weights(
-    pool: Pool, weights: Mapping[str, pd.Series], opens: pd.Timestamp, settings: Settings
-) -> Ledger:
-    """Replay the weights decided at each close, from the close dated `opens` on."""
-    market = Market(pool, settings, opens)
-    return replay(market, market.panel(weights[name] for name in pool), Band(DRIFT))
 
 
 class Traded(Ledger):
@@ -162,8 +150,7 @@ def _own_forecasts(
                 lines = pd.DataFrame(values, run.lines.index[: len(values)], LINES).reindex(run.lines.index)
                 if lines["forecast"].count() and not np.allclose(lines, run.lines, 1e-6, 1e-9, True):
                     bars = indicator.settings.horizon / run.settings.horizon
-                    plain = run.no_network * [
-                        math.sqrt(bars) if n == "volatility" else bars for n in run.no_network
-                    ]
+                    scales = [math.sqrt(bars) if line == "volatility" else bars for line in run.no_network]
+                    baseline = run.no_network * scales
                     settings = run.settings.replace(horizon=indicator.settings.horizon)
-                    yield name, replace(run, lines=lines, no_network=plain, settings=settings)
+                    yield name, replace(run, lines=lines, no_network=baseline, settings=settings)

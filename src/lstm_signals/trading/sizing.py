@@ -1,7 +1,5 @@
 """From target weights and an account to orders. The strategies, the replay and `forecast` all call this."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple

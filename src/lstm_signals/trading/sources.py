@@ -1,7 +1,5 @@
 """Reading Backtrader's lines with their timestamps."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -38,7 +36,8 @@ def feed_of(source: Any) -> bt.AbstractDataBase:
 def preloaded_copy(feed: bt.AbstractDataBase) -> bt.AbstractDataBase | None:
     """A second feed of the bars that `feed` is likely to deliver, if reading them can have no side effect."""
     source = origin(feed)
-    kind, filters = type(source), [one for one, _, _ in source._filters + feed._filters * feed._clone]
+    kind = type(source)
+    filters = [one for one, _, _ in source._filters + feed._filters * feed._clone]
     reader = next((known for known in _READERS if isinstance(source, known)), None)
     if (
         reader is None

@@ -1,7 +1,5 @@
 """Splicing a history of earlier bars onto the front of a feed."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .. import intervals
@@ -23,7 +21,7 @@ class Splice:
     """
 
     def __init__(self, history: Bars, interval: str | None, resampled: bool) -> None:
-        interval = interval or intervals.infer_interval(history.times[: intervals.SAMPLE].tolist())
+        interval = interval or intervals.infer_interval(history.times)
         self._history, self._length, self._taken = history, intervals.seconds(interval), 0
         self._unit = 1 if intervals.is_intraday(interval) else DAY
         self._by_ends = self.begun = False

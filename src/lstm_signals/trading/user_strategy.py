@@ -1,7 +1,5 @@
 """Loading a strategy from the user's own file."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 from collections.abc import Callable, Collection, Mapping
@@ -13,9 +11,9 @@ import backtrader as bt
 from ..errors import InputError
 from ..settings import Settings
 from ..user_code import UserCode
-from .strategy import WeightStrategy
+from .weight_strategy import WeightStrategy
 
-Choice = type[bt.Strategy] | str | Path | UserCode | None
+StrategyChoice = type[bt.Strategy] | str | Path | UserCode | None
 
 
 class UserStrategy(NamedTuple):
@@ -24,7 +22,9 @@ class UserStrategy(NamedTuple):
     errors: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
 
-def user_strategy(choice: Choice, settings: Settings, given: Collection[str] = ()) -> UserStrategy | None:
+def user_strategy(
+    choice: StrategyChoice, settings: Settings, given: Collection[str] = ()
+) -> UserStrategy | None:
     """The class given, or the one that `FILE.py[:Class]` names, with the parameters of `settings.param`.
 
     `given` are the settings that were named one by one, and so must not go unused.

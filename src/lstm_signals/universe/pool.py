@@ -1,48 +1,41 @@
 """Loading many series, and forecasting them, so that one bad series does not stop the rest."""
 
-from __future__ import annotations
-
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
 import pandas as pd
 
 from .. import intervals
 from ..errors import InputError, LSTMSignalsError
-from ..evaluation.wording import legible
-from ..forecasting.engine import Progress
 from ..forecasting.forecasts import Forecasts
-from ..forecasting.table import forecast, forecast_pool, seconds
-from ..prices import RateLimitError, as_bars, sources, split_frame
+from ..forecasting.table import forecast, forecast_pool
+from ..prices import RateLimitError, as_bars, sources, split_frame, times_of
 from ..prices.loading import Loader
+from ..progress import Progress
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
+from ..wording import legible
 from ..workers import Workers
 
 Prices: TypeAlias = Mapping[str, pd.DataFrame | pd.Series | Loader] | pd.DataFrame | Iterable[str] | None
 Failures = dict[str, LSTMSignalsError]
-Value = TypeVar("Value")
 
 
 def load_pool(prices: Prices, settings: Settings) -> tuple[dict[str, pd.DataFrame], Failures]:
     """The bars of each series, in order of name so that the order given changes nothing, and what failed."""
     loaders = _loaders(prices, settings)
-    pool, failures = collect(Workers(), {name: loaders[name] for name in sorted(loaders)})
+    pool, failures = Workers().collect({name: loaders[name] for name in sorted(loaders)})
     for error in failures.values():
         if isinstance(error, RateLimitError):  # or the portfolio would be of the tickers that came first
             raise error
     spacing = {
-        name: settings.interval or intervals.infer_interval(seconds(bars.index[: intervals.SAMPLE]).tolist())
+        name: settings.interval or intervals.infer_interval(times_of(bars.index))
         for name, bars in pool.items()
     }
-    for usual, _ in Counter(spacing.values()).most_common(1):
-        for name in [name for name in pool if spacing[name] != usual]:
-            del pool[name]
-            failures[name] = InputError(
-                f"Its bars are {spacing[name]}, and most are {usual}. Give the longer one as --interval."
-            )
+    for name, reason in intervals.odd_ones_out(spacing).items():
+        del pool[name]
+        failures[name] = InputError(f"{reason} Give the longer one as --interval.")
     return pool, failures
 
 
@@ -56,7 +49,7 @@ def forecast_tickers(
     """One model for the pool, trained in this process, or one for each series, on the workers."""
     if not (settings.pooled or len(pool) == 1):
         tasks = {name: partial(forecast, bars, settings, None, forecaster) for name, bars in pool.items()}
-        return collect(workers, tasks, progress)
+        return workers.collect(tasks, progress)
     found = forecast_pool(pool, settings, progress, forecaster, workers)
     short = [name for name, forecasts in found.items() if forecasts.lines["forecast"].isna().all()]
     message = "Its {} bars end before a first forecast. Use a longer history or lower --warm-up."
@@ -64,27 +57,6 @@ def forecast_tickers(
         {name: forecasts for name, forecasts in found.items() if name not in short},
         {name: InputError(message.format(len(pool[name]))) for name in short},
     )
-
-
-def collect(
-    workers: Workers,
-    tasks: Mapping[str, Callable[[], Value]],
-    progress: Progress | None = None,
-    on_arrival: Callable[[str, Value], None] | None = None,
-) -> tuple[dict[str, Value], Failures]:
-    """Results in the order of `tasks`, and failures."""
-    results, failures = {}, {}
-    report = progress or (lambda done, total: None)
-    report(0, len(tasks))
-    for done, (name, outcome) in enumerate(workers.run(tasks), 1):
-        if isinstance(outcome, LSTMSignalsError):
-            failures[name] = outcome
-        else:
-            results[name] = outcome
-            if on_arrival:
-                on_arrival(name, outcome)
-        report(done, len(tasks))
-    return {name: results[name] for name in tasks if name in results}, failures
 
 
 def refuse_if_none(survivors: Mapping[str, object], failures: Failures) -> None:

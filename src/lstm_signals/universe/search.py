@@ -1,7 +1,5 @@
 """Proposing settings to try, with Optuna, and a journal of the trials that lets a search be resumed."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import math

@@ -1,40 +1,27 @@
 """A backtest of many tickers from top to bottom."""
 
-from __future__ import annotations
-
-import contextlib
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..evaluation.screen import screen
-from ..forecasting.engine import Progress
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
+from ..progress import Stages, unreported_stage
 from ..reporting.result import Result, refuse_unknown_tearsheets
-from ..reporting.universe import SHARE_CHARTS_ABOVE, TickerFolders
+from ..reporting.ticker_folders import SHARE_CHARTS_ABOVE, TickerFolders
 from ..settings import Settings, SettingsLike, as_settings
 from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import TIMING_ONLY
 from ..study import Forecasters, model_choices, trade_forecasts
 from ..trading.benchmark import load_benchmark
-from ..trading.user_strategy import Choice, UserStrategy, user_strategy
+from ..trading.user_strategy import StrategyChoice, UserStrategy, user_strategy
 from ..user_code import UserCode
 from ..workers import Workers, open_workers, portable
-from .pool import (
-    Prices,
-    collect,
-    forecast_tickers,
-    load_pool,
-    refuse_if_none,
-    refuse_sources,
-    refuse_unpooled_model,
-)
+from .pool import Prices, forecast_tickers, load_pool, refuse_if_none, refuse_sources, refuse_unpooled_model
 from .tickers import run_ticker
 
-Stages = Callable[[str], contextlib.AbstractContextManager[Progress | None]]
 MOST_REPORTS = 50
 """With more tickers, each gets its own accounts and folder only on request."""
 
@@ -43,9 +30,9 @@ def run_universe(
     prices: Prices = None,
     settings: SettingsLike = None,
     *,
-    strategy: Choice = None,
+    strategy: StrategyChoice = None,
     forecasters: Forecasters = None,
-    stages: Stages = lambda stage: contextlib.nullcontext(),
+    stages: Stages = unreported_stage,
     **changes: Any,
 ) -> Result:
     """Backtest each ticker, rank them, and trade them together as a portfolio.
@@ -79,7 +66,7 @@ def run_universe(
     settings = portable(settings_in_force(pool, chosen))
 
     benchmark = load_benchmark(settings)
-    own: Choice = None
+    own: StrategyChoice = None
     if not settings.pooled and strategy:  # Backtrader's classes do not survive a trip to another process
         own, chosen = strategy, portable(chosen).replace(workers=1)
     elif not settings.pooled and settings.strategy:
@@ -109,7 +96,7 @@ def run_universe(
         }
         place = workers if reports or not settings.pooled else Workers()  # a row alone is not worth the trip
         with stages("Tickers") as progress:
-            runs, failed = collect(place, tasks, progress, lambda name, run: folders.take(name, run.files))
+            runs, failed = place.collect(tasks, progress, lambda name, run: folders.take(name, run.files))
         refuse_if_none(runs, failures := failures | failed)
         reasons = {name: str(failures[name]) for name in sorted(failures)}
         table = screen({name: run.row for name, run in runs.items()}, reasons)

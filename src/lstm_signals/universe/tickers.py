@@ -1,13 +1,12 @@
 """One ticker's backtest, as a task that needs nothing from the disk of the process that set it."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..evaluation.run import CUSTOM
 from ..evaluation.screen import screen_row
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast
@@ -15,7 +14,7 @@ from ..reporting.result import Result
 from ..settings import Settings
 from ..study import trade_forecasts
 from ..trading.accounts import account_keys
-from ..trading.user_strategy import Choice, user_strategy
+from ..trading.user_strategy import StrategyChoice, user_strategy
 
 
 class TickerRun(NamedTuple):
@@ -30,7 +29,7 @@ def run_ticker(
     bars: pd.DataFrame,
     settings: Settings,
     models: Mapping[str, Any],
-    strategy: Choice,
+    strategy: StrategyChoice,
     report: bool,
     share_charts: bool,
 ) -> TickerRun:
@@ -46,11 +45,8 @@ def run_ticker(
     ours = forecasts["lstm"]
     if not report:
         return TickerRun(forecasts, screen_row(bars, ours, None), {})
-    keys = (
-        *account_keys(False),
-        *models,
-        *["custom"] * bool(custom),
-    )  # the rest are in the portfolio's report
+    # Any other tearsheet that was asked for is in the portfolio's report.
+    keys = (*account_keys(False), *models, *[CUSTOM] * bool(custom))
     own = ours.settings.replace(
         tearsheets=[key for key in settings.tearsheets if key in keys], benchmark=None
     )

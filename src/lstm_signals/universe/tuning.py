@@ -1,7 +1,5 @@
 """Tuning without fooling yourself: search on the bars before a cut-off, then test the winner on the rest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,11 +15,11 @@ from ..errors import InputError, LSTMSignalsError
 from ..evaluation.findings import Verdict
 from ..evaluation.performance import excess_returns, performance, periods_per_year
 from ..evaluation.selection import deflated_sharpe
-from ..evaluation.tuning import judge_tuning
+from ..evaluation.tuning_verdict import judge_tuning
 from ..forecasting.cache import digest
-from ..forecasting.engine import Progress
 from ..forecasting.table import settings_in_force
 from ..prices import digest as bars_digest
+from ..progress import Progress, unreported
 from ..reporting import folder, records
 from ..settings import OutputSettings, Settings, SettingsLike, as_settings
 from ..settings.base import flag
@@ -117,7 +115,7 @@ def tune(
 
     folder.check(out, FILES)
     Path(out).mkdir(parents=True, exist_ok=True)
-    search, report = Search(Path(out), space, given), progress or (lambda done, total: None)
+    search, report = Search(Path(out), space, given), progress or unreported
     if not search.claim(_key(earlier, given), partial(_resembles_saved, Path(out), chosen, day, space)):
         raise InputError(f"{out} holds a search of other bars or settings. Choose another --out.")
     trials = max(trials, search.tried)
@@ -155,7 +153,8 @@ def tune(
         outcomes = {name: succeeded(outcome) for name, outcome in workers.run(finals)}
 
     searched = outcomes.pop("searched")
-    periods, later = searched.periods, np.column_stack([outcomes[n].returns for n in ("tuned", "defaults")])
+    periods = searched.periods
+    later = np.column_stack([outcomes[n].returns for n in ("tuned", "defaults")])
     spread = table["sharpe"].std() / math.sqrt(periods) if table["sharpe"].count() > 1 else 0
     deflated = deflated_sharpe(searched.returns, len(table), spread)
     ratio, by_luck = (value * math.sqrt(periods) for value in deflated[:2])
@@ -245,10 +244,8 @@ def _resembles_saved(out: Path, chosen: Settings, day: pd.Timestamp, searched: C
     """
     if not (out / "settings.toml").is_file():
         return True
-    saved, asked = (
-        Settings.from_toml(out / "settings.toml"),
-        chosen.replace(csv=[p.absolute() for p in chosen.csv]),
-    )
+    saved = Settings.from_toml(out / "settings.toml")
+    asked = chosen.replace(csv=[p.absolute() for p in chosen.csv])
     names = (saved.model_fields_set - ENGINE - PRICES) | chosen.model_fields_set
     names -= {*_NOT_SEARCHED_ON, *searched, "test_start", "workers", "scheduler", "offline"}
     given = (name for name in names if getattr(asked, name) is not None)
@@ -263,7 +260,7 @@ def _files(result: Tuning) -> dict[str, bytes]:
         "winner": result.winner,
         "deflated": result.deflated,
         "later": result.later.to_dict("index"),
-        "verdict": {n: getattr(result.verdict, n) for n in ("skill", "p_value", "headline", "text")},
+        "verdict": result.verdict.summary,
         "failures": result.failures,
         "versions": records.versions(),
     }

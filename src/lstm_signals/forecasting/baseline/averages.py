@@ -1,7 +1,5 @@
 """Forecasts of the close that need no training. Row t uses closes up to and including t."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

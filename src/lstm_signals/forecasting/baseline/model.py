@@ -1,18 +1,17 @@
 """The forecast without a network: long-run drift, and volatility from a HAR-like regression."""
 
-from __future__ import annotations
-
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ... import intervals
+from ...intervals import DAYS_A_YEAR
 from ..moves import Moves
 from ..online import Delay, Smoother, side_by_side, zero_if_nan
 from .regression import GammaRegression
 from .seasons import Anniversary, Season
 
-YEAR = 365.25 * intervals.DAY
 DRIFT_PRIOR_YEARS = 8
 """The mean return so far is believed by half once the history is this long."""
 LARGEST_RESIDUAL = 5
@@ -55,7 +54,8 @@ class BaselineModel:
     def __init__(self, interval: str, horizon: int) -> None:
         bar_seconds, self._horizon = intervals.seconds(interval), horizon
         self._means = Smoother([*_SIZES, *_CHANGES, *_TRENDS, *[_LONG_RUN] * 4, np.inf])
-        self._ends = np.cumsum([len(_SIZES), len(_CHANGES), len(_TRENDS)]).tolist()
+        ends = accumulate(map(len, (_SIZES, _CHANGES, _TRENDS)), initial=0)
+        self._groups = [slice(*pair) for pair in pairwise([*ends, None])]
         self._season, self._anniversary = Season(bar_seconds, horizon), Anniversary(bar_seconds)
         self._regression = GammaRegression(*np.array(list(_REGRESSORS.values())).T)
         self._first_time: int | None = None
@@ -67,11 +67,10 @@ class BaselineModel:
         size, change, absolute = moves.size, moves.change, np.abs(moves.change)
         recent = [size] * len(_SIZES) + [absolute] * len(_CHANGES) + [change] * len(_TRENDS)
         means = self._means(side_by_side(*recent, size, absolute, size**2, change**2, change)).T
-        sizes, changes, trends, long_run = map(
-            means.__getitem__, map(slice, [0, *self._ends], [*self._ends, None])
-        )
+        sizes, changes, trends, long_run = (means[group] for group in self._groups)
         long_size, long_change, size_square, change_square, mean_return = long_run
-        long_size, long_change, (*_, size_15, size_50, _) = long_size + 1e-8, long_change + 1e-8, sizes
+        long_size, long_change = long_size + 1e-8, long_change + 1e-8
+        size_15, size_50 = sizes[_SIZES.index(15)], sizes[_SIZES.index(50)]
         usual_size = (size_15 + size_50) / 2 + 0.025 * long_size
         usual_change = usual_size * long_change / long_size
 
@@ -97,7 +96,7 @@ class BaselineModel:
 
         if self._first_time is None:
             self._first_time = int(times[0])
-        years = (times - self._first_time) / YEAR
+        years = (times - self._first_time) / (DAYS_A_YEAR * intervals.DAY)
         drift = self._horizon * mean_return * years / (years + DRIFT_PRIOR_YEARS)
         drift_then, volatility_then = self._forecasts(side_by_side(drift, volatility)).T
         residual = ((realised - drift_then) / volatility_then).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)

@@ -1,7 +1,5 @@
 """A gamma regression with a log link, learnt online, at a constant cost per row."""
 
-from __future__ import annotations
-
 import numpy as np
 
 UPDATE_ROWS = 10

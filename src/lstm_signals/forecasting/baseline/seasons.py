@@ -1,7 +1,5 @@
 """Volatility that keeps to the calendar: the time of day, the day of the week, and earnings dates."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 import numpy as np

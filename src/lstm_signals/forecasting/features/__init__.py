@@ -1,7 +1,5 @@
 """Named, causal columns for models to read. To add one, add it to what its set returns."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 

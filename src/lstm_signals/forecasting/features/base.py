@@ -1,7 +1,5 @@
 """What every set of features is given, and what it returns."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

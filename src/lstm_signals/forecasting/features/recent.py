@@ -1,7 +1,5 @@
 """The last few bars and the regime: few enough features to be learnt from one series."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..online import Delay, Latest, Smoother, side_by_side, zero_if_nan
@@ -10,6 +8,7 @@ from .base import LIMIT, Columns, FeatureSet, Observed
 LAGS = 10
 _RETURNS, _SIZES = ([f"{kind}_{lag}" for lag in reversed(range(LAGS))] for kind in ("return", "abs_return"))
 _REGIME = ("size_2", "size_15", "size_50", "trend_20", "relative_volume", "anniversary")
+_MEAN_SIZE, _SPREAD_OF_SIZES = 0.78, 0.62  # of a standardised return with slightly fat tails
 REGIME_WEIGHT = 0.5
 """Features of the regime are shrunk, so they need more evidence than returns to be switched on."""
 
@@ -26,9 +25,7 @@ class Recent(FeatureSet):
         change, gap = zero_if_nan(np.array([new.moves.change, new.moves.gap]) / expected).clip(-LIMIT, LIMIT)
         # An LSTM could remember the last returns, but from a few thousand noisy bars it seldom learns to.
         lags = self._lags.windows(change).T
-        sizes = np.minimum(
-            (np.abs(lags) - 0.78) / 0.62, LIMIT
-        )  # about the mean and spread of a return's size
+        sizes = np.minimum((np.abs(lags) - _MEAN_SIZE) / _SPREAD_OF_SIZES, LIMIT)
         regime = REGIME_WEIGHT * np.array([gap, *(new.baseline.regressors[name] for name in _REGIME)])
         names, columns = [*_RETURNS, *_SIZES, "gap", *_REGIME], [*lags, *sizes, *regime.clip(-LIMIT, LIMIT)]
         if new.inputs:

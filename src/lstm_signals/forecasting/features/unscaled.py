@@ -1,7 +1,5 @@
 """The tutorials' features: the series as it is. A refit scales them."""
 
-from __future__ import annotations
-
 from ..online import Latest, side_by_side, zero_if_nan
 from .base import Columns, FeatureSet, Observed
 

@@ -1,11 +1,9 @@
 """The shape of a bar, slow trends and the earnings calendar: features that take many series to learn."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ...intervals import DAY
+from ...intervals import DAY, DAYS_A_YEAR
 from ..online import Buffer, Delay, Smoother, side_by_side, zero_if_nan
 from .base import LIMIT, Columns, FeatureSet, Observed
 
@@ -49,9 +47,12 @@ class Wide(FeatureSet):
         move, gap, size, above, below, last_move, last_gap = zero_if_nan(np.array(parts) / usual_before).clip(
             -8, 8
         )
-        activity, residual = zero_if_nan(moves.volume), zero_if_nan(moves.change / expected).clip(-6, 6)
+        activity = zero_if_nan(moves.volume)
+        residual = zero_if_nan(moves.change / expected).clip(-6, 6)
         log_size, log_gap = np.log(size + 0.2), np.log(np.abs(gap) + 0.1)
-        bounded, overnight, pressure = 2 * np.tanh(move / 2), 2 * np.tanh(gap), np.tanh(below - above)
+        bounded = 2 * np.tanh(move / 2)
+        overnight = 2 * np.tanh(gap)
+        pressure = np.tanh(below - above)
         # A large bar that opened with a gap on heavy volume, as after a company's results.
         jump = np.maximum(activity + 0.6 * log_size + 0.3 * log_gap - 0.4, 0)
         averaged = {
@@ -97,7 +98,8 @@ class Wide(FeatureSet):
 
     def _extremes(self, change: np.ndarray, usual: np.ndarray) -> Columns:
         level = np.add.accumulate(np.append(self._level, change))[1:]
-        self._level, year = level[-1], sliding_window_view(self._levels.joined(level), _YEAR_BARS)
+        self._level = level[-1]
+        year = sliding_window_view(self._levels.joined(level), _YEAR_BARS)
         month = year[:, -_MONTH_BARS:]
         return {
             "below_year_high": np.log1p((year.max(axis=1) - level) / usual) - 1.5,
@@ -142,8 +144,8 @@ class _Anniversaries:
 def _calendar(times: np.ndarray) -> Columns:
     days = times // DAY
     weekdays = (days + 3) % 7 == np.arange(len(_WEEKDAYS))[:, None]  # day 0 was a Thursday
-    of_year = (days + 0.5) % 365.25
-    quarter = 8 * np.pi * of_year / 365.25
+    of_year = (days + 0.5) % DAYS_A_YEAR
+    quarter = 8 * np.pi * of_year / DAYS_A_YEAR
     return dict(zip(_WEEKDAYS, weekdays, strict=True)) | {
         "quarter_sine": np.sin(quarter),
         "quarter_cosine": np.cos(quarter),

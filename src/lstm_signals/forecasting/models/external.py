@@ -1,7 +1,5 @@
 """The user's own models: scikit-learn regressors, Keras models, and any other `Forecaster`."""
 
-from __future__ import annotations
-
 import contextlib
 import copy
 import os
@@ -19,13 +17,13 @@ from ...user_code import UserCode
 from .base import Forecaster, Model, Past
 from .lstm.training import steps_for
 
-Choice = Any
+ModelChoice = Any
 """A scikit-learn regressor, a function that builds a Keras model, a `Forecaster`, or FILE.py:NAME."""
 KERAS_EFFORT = 6
 """Our networks learn from six bars of each window and a Keras model from one, so it takes more steps."""
 
 
-def named(given: Mapping[str, Choice] | None, settings: Settings) -> dict[str, Choice]:
+def named(given: Mapping[str, ModelChoice] | None, settings: Settings) -> dict[str, ModelChoice]:
     """The models to set beside the LSTM: those `given`, and those that the settings name."""
     if not isinstance(given, Mapping | None):
         raise InputError("forecasters must be a mapping from names to models, such as {'ridge': Ridge()}.")
@@ -36,7 +34,7 @@ def named(given: Mapping[str, Choice] | None, settings: Settings) -> dict[str, C
     return models
 
 
-def only(given: Choice, settings: Settings) -> Choice:
+def only(given: ModelChoice, settings: Settings) -> ModelChoice:
     """The model to use in the LSTM's place, or None."""
     choices = settings.forecaster if given is None else [given]
     if len(choices) > 1:
@@ -47,7 +45,7 @@ def only(given: Choice, settings: Settings) -> Choice:
 class External(Model):
     """Its states are never cached, since nothing tells whether the code behind them has changed."""
 
-    def __init__(self, settings: Settings, inputs: tuple[str, ...], choice: Choice) -> None:
+    def __init__(self, settings: Settings, inputs: tuple[str, ...], choice: ModelChoice) -> None:
         super().__init__(settings, inputs)
         choice = _checked(choice)
         self._errors = choice.errors if isinstance(choice, UserCode) else contextlib.nullcontext
@@ -151,7 +149,7 @@ class _Keras:
         return model
 
 
-def _checked(choice: Choice) -> Choice:
+def _checked(choice: ModelChoice) -> ModelChoice:
     if isinstance(choice, str | os.PathLike):
         choice = UserCode.read(os.fspath(choice), "--forecaster")
         _checked(_load(choice))

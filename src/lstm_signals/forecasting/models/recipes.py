@@ -1,7 +1,5 @@
 """The tutorials' way: LSTMs on price levels or raw returns, with a scaler and recursive paths."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -32,9 +30,8 @@ class Recipe(LSTM):
         seen = [one.inputs[: len(one.inputs) - training.held_back(self.settings, one)] for one in past.series]
         offset, unit = scaling = _fit_scaler(self.settings.scaler, np.concatenate(seen))
         series = [TrainingRows((x - offset) / unit, (y - offset[0]) / unit[0]) for x, y in past.series]
-        return training.refit(self.settings, self.shape, state, replace(past, series=series)) | {
-            "scaling": scaling
-        }
+        state = training.refit(self.settings, self.shape, state, replace(past, series=series))
+        return state | {"scaling": scaling}
 
     def predict(self, state: Arrays, windows: np.ndarray) -> np.ndarray:
         offset, unit = state["scaling"]

@@ -1,7 +1,5 @@
 """Training one network, as TensorFlow functions of a flat weight vector. Only the worker imports this."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

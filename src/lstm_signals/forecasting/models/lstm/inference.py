@@ -1,7 +1,5 @@
 """Running trained networks, in NumPy."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable
 from typing import NamedTuple

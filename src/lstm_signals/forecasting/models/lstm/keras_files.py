@@ -1,7 +1,5 @@
 """Networks as .keras files of stock layers. Only a child process imports this."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +31,8 @@ def read(arrays: Arrays, shape: list[Any], paths: list[str]) -> Arrays:
 
 
 def stock_model(shape: Architecture) -> keras.Model:
-    layers, model = list(shape.layers()), keras.Sequential([keras.Input((shape.window, shape.inputs))])
+    layers = list(shape.layers())
+    model = keras.Sequential([keras.Input((shape.window, shape.inputs))])
     for number, layer in enumerate(layers):
         if layer.kind == "lstm":
             feeds_another = any(later.kind == "lstm" for later in layers[number + 1 :])

@@ -1,7 +1,5 @@
 """The shape of a network, and its weights as one flat vector. Nothing here needs TensorFlow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

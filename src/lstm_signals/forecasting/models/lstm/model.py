@@ -1,7 +1,5 @@
 """The default forecaster: small LSTMs that carry on from refit to refit."""
 
-from __future__ import annotations
-
 from datetime import date
 
 import numpy as np
@@ -17,11 +15,8 @@ from .layers import Architecture
 
 ENGINE_VERSION = 3
 """Raise this with any change to training or to the network, or old caches would answer for the new code."""
-_TRAINED_BY = {*NetworkSettings.model_fields, "seed", "horizon", "train_window"} - {
-    "preset",
-    "pretrained",
-    "model",
-}
+_CHOOSERS = {"preset", "pretrained", "model"}  # of other settings, or of other networks
+_TRAINED_BY = {*NetworkSettings.model_fields, "seed", "horizon", "train_window"} - _CHOOSERS
 
 
 class LSTM(Model):
@@ -43,11 +38,9 @@ class LSTM(Model):
         return Architecture(self.settings.layers, self.window, len(self.features), 2)
 
     def fit(self, state: Arrays | None, past: Past) -> Arrays:
-        return (
-            saving.load_state(self.settings, self.shape, self.saved)
-            if self.saved
-            else self.train(state, past)
-        )
+        if self.saved:
+            return saving.load_state(self.settings, self.shape, self.saved)
+        return self.train(state, past)
 
     def train(self, state: Arrays | None, past: Past) -> Arrays:
         unscaled = np.array([[0.0], [1.0]]).repeat(len(self.features), axis=1)

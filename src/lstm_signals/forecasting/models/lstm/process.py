@@ -1,7 +1,5 @@
 """The parent's side of the training process: an ensemble's state, and the steps that change it."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....child import Arrays, Child
@@ -43,7 +41,8 @@ def train(
     weight_decay: float = 0,
 ) -> tuple[Arrays, float]:
     """A step per batch: `inputs`, `windows` and `labels` as in `graph.train`, the last two per network."""
-    networks, step = len(state["states"]), state["steps"] + 1 + np.arange(batches["windows"].shape[1])
+    networks = len(state["states"])
+    step = state["steps"] + 1 + np.arange(batches["windows"].shape[1])
     size = learning_rate * np.sqrt(1 - 0.999**step) / (1 - 0.9**step)
     rates = size, np.full(len(step), learning_rate * weight_decay), 1 / np.clip(step / 4, 1, average_over)
     arrays = {

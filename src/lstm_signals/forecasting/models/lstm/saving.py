@@ -1,7 +1,5 @@
 """A folder of saved networks: writing a refit to it, and reading it back as a refit's state."""
 
-from __future__ import annotations
-
 import hashlib
 import tempfile
 from datetime import date
@@ -13,7 +11,7 @@ from .... import storage
 from ....child import Arrays, Child
 from ....errors import InputError
 from ....settings import ForecastSettings, NetworkSettings, Settings
-from ....settings.saved import FILE, SavedModel
+from ....settings.saved_model import FILE, SavedModel
 from ...combining import TrackRecords
 from . import process
 from .layers import Architecture

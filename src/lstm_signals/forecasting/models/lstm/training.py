@@ -1,7 +1,5 @@
 """A refit: a pure function of the previous state, the past bars and a random generator."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -123,7 +121,8 @@ def _by_epochs(
 ) -> tuple[Arrays, list[tuple[float, float]]]:
     """Whole passes, scored at each window's last bar."""
     counts, rng = windows - [held_back(settings, series) for series in past.series], past.rng
-    series, starts = np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(n) for n in counts])
+    series = np.repeat(np.arange(len(counts)), counts)
+    starts = np.concatenate([np.arange(n) for n in counts])
     held = [(one, np.arange(n, end)) for one, n, end in zip(past.series, counts, windows, strict=True)]
     checks = np.concatenate([one.inputs[first[:, None] + np.arange(shape.window)] for one, first in held])
     answers = np.concatenate([one.labels[first + shape.window - 1] for one, first in held])

@@ -1,7 +1,5 @@
 """What the training process serves. It keeps traced graphs and nothing else: arrays in, arrays out."""
 
-from __future__ import annotations
-
 import functools
 import os
 from collections.abc import Callable
@@ -63,8 +61,6 @@ def _traced(
         tf.TensorSpec([], tf.int64),
         tf.TensorSpec([]),
     )
-    session, names = (
-        tf.compat.v1.Session(graph=traced.graph, config=_INLINE),
-        [one.name for one in traced.inputs],
-    )
+    session = tf.compat.v1.Session(graph=traced.graph, config=_INLINE)
+    names = [one.name for one in traced.inputs]
     return lambda *arguments: session.run(traced.outputs, dict(zip(names, arguments, strict=True)))

@@ -1,9 +1,6 @@
 """From files of prices to the rows that the vintages learn from."""
 
-from __future__ import annotations
-
 import zlib
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
@@ -13,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from .... import intervals
-from ....errors import InputError, LSTMSignalsError
-from ....prices import sources
+from ....errors import InputError
+from ....prices import sources, times_of
 from ....prices.bars import FIELDS
+from ....progress import Progress
 from ....settings import Settings
 from ....workers import Workers
 from ...features import Encoder, Observer
@@ -24,7 +22,6 @@ from .tasks import FIRST_BAR, RETURNS, outcomes_of
 from .vintages import Design, years_of
 
 Value = TypeVar("Value")
-Progress = Callable[[int, int], None]
 SLICE = 16
 """Bars in a training slice."""
 FEWEST_TO_RANK = 10
@@ -63,17 +60,14 @@ class Corpus(NamedTuple):
 
 
 def survey(
-    files: list[Path], settings: Settings, workers: Workers, progress: Progress
+    files: list[Path], settings: Settings, workers: Workers, progress: Progress | None
 ) -> tuple[dict[str, Listing], dict[str, str]]:
     """The usable series by name, and why each other one is not."""
     # Dividends that were paid later must not change what was traded at the time.
     tasks = {file: partial(_survey, settings.replace(csv=[file], adjust="splits")) for file in files}
     listings, skipped = _gathered(workers, tasks, progress)
-    spacings = Counter(one.interval for one in listings.values())
-    for usual, _ in spacings.most_common(1):
-        for name in [name for name, one in listings.items() if one.interval != usual]:
-            skipped[name] = f"Its bars are {listings.pop(name).interval}, and most are {usual}."
-    return listings, skipped
+    odd = intervals.odd_ones_out({name: one.interval for name, one in listings.items()})
+    return {name: one for name, one in listings.items() if name not in odd}, skipped | odd
 
 
 def most_traded(listings: Mapping[str, Listing], count: int) -> dict[str, np.ndarray]:
@@ -95,7 +89,11 @@ def is_left_out(name: str, share: float) -> bool:
 
 
 def assemble(
-    listings: Mapping[str, Listing], design: Design, settings: Settings, workers: Workers, progress: Progress
+    listings: Mapping[str, Listing],
+    design: Design,
+    settings: Settings,
+    workers: Workers,
+    progress: Progress | None,
 ) -> tuple[Corpus, list[str], dict[str, str]]:
     """The corpus, the names in it, and why any other that was wanted is not."""
     wanted: dict[Path, dict[str, np.ndarray]] = {}
@@ -110,26 +108,22 @@ def assemble(
         raise InputError(
             f"No series is left to train on. {next(iter(skipped.values()), 'Lower --leave-out.')}"
         )
-    names, (times, chosen, features, outcomes) = (
-        list(parts),
-        map(np.concatenate, zip(*parts.values(), strict=True)),
-    )
+    names = list(parts)
+    (times, chosen, features, outcomes) = map(np.concatenate, zip(*parts.values(), strict=True))
     del parts
     return Corpus(times, chosen, features, *_across_series(times, outcomes)), names, skipped
 
 
 def _gathered(
-    workers: Workers, tasks: Mapping[Path, Callable[[], dict[str, Value | str]]], progress: Progress
+    workers: Workers, tasks: Mapping[Path, Callable[[], dict[str, Value | str]]], progress: Progress | None
 ) -> tuple[dict[str, Value], dict[str, str]]:
     """What each file's series gave, in order of name, and the reasons of those that gave nothing."""
-    found: dict[str, Value | str] = {}
-    progress(0, len(tasks))
-    for done, (file, outcome) in enumerate(workers.run(tasks), 1):
-        own = {file.stem: str(outcome)} if isinstance(outcome, LSTMSignalsError) else outcome
+    results, failures = workers.collect(tasks, progress)
+    found: dict[str, Value | str] = {file.stem: str(error) for file, error in failures.items()}
+    for own in results.values():
         if twice := own.keys() & found.keys():
             raise InputError(f"Two files hold a series named {min(twice)!r}. Remove or rename one.")
         found |= own
-        progress(done, len(tasks))
     pairs = [(name, found[name]) for name in sorted(found)]
     return {n: v for n, v in pairs if not isinstance(v, str)}, {n: v for n, v in pairs if isinstance(v, str)}
 
@@ -142,7 +136,7 @@ def _each_series(
         if name in names or not names:
             try:
                 bars = load()
-                times = bars.index.to_numpy().astype("datetime64[s]").astype(np.int64)
+                times = times_of(bars.index)
                 results[name] = use(name, times, bars[FIELDS].to_numpy(float, copy=True))
             except InputError as error:
                 results[name] = str(error)
@@ -155,7 +149,7 @@ def _survey(settings: Settings) -> dict[str, Listing | str]:
             raise InputError(f"It has {len(times)} bars, and the first {FIRST_BAR} only warm up.")
         *_, close, volume = values.T
         turnover = pd.Series(close * volume).fillna(0).rolling(FIRST_BAR + 1).median().to_numpy(np.float32)
-        interval = settings.interval or intervals.infer_interval(times[: intervals.SAMPLE].tolist())
+        interval = settings.interval or intervals.infer_interval(times)
         return Listing(settings.csv[0], interval, times[FIRST_BAR:], turnover[FIRST_BAR:])
 
     return _each_series(settings, listing)
@@ -184,10 +178,9 @@ def _across_series(times: np.ndarray, outcomes: np.ndarray) -> tuple[np.ndarray,
     for task in range(len(RETURNS)):
         at_time = pd.Series(outcomes[:, task], dtype=float).groupby(groups)
         count, market = (at_time.transform(name).to_numpy() for name in ("count", "mean"))
-        scores, excess = SPREAD * ndtri((at_time.rank().to_numpy() - 0.5) / count), outcomes[:, task] - market
-        mixed, enough = (
-            RANK_SHARE * scores + (1 - RANK_SHARE) * excess + MARKET_SHARE * market,
-            count >= FEWEST_TO_RANK,
-        )
+        scores = SPREAD * ndtri((at_time.rank().to_numpy() - 0.5) / count)
+        excess = outcomes[:, task] - market
+        mixed = RANK_SHARE * scores + (1 - RANK_SHARE) * excess + MARKET_SHARE * market
+        enough = count >= FEWEST_TO_RANK
         outcomes[enough, task], labels[enough, task] = excess[enough], mixed[enough]
     return outcomes, labels

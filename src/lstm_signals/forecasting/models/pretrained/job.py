@@ -1,11 +1,7 @@
 """Pretraining from top to bottom: read the files, then make each vintage that the folder lacks."""
 
-from __future__ import annotations
-
-import contextlib
 import os
 import shlex
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,16 +12,16 @@ import pandas as pd
 from .... import storage
 from ....errors import InputError
 from ....prices import files_in
+from ....progress import Stages, unreported, unreported_stage
 from ....settings import Settings, SettingsLike, as_settings, scopes
 from ....settings.base import flag
 from ....workers import open_workers
 from ...features import Wide, names_of
 from . import training
-from .corpus import Progress, assemble, survey
+from .corpus import assemble, survey
 from .tasks import TASKS
 from .vintages import MANIFEST, Design, Manifest, Vintages, years_of
 
-Stages = Callable[[str], contextlib.AbstractContextManager[Progress]]
 MOST_TRADED = 1000
 FEWEST_BARS = 1000
 """The first vintage is that of the first year with this many bars before it."""
@@ -59,7 +55,7 @@ def pretrain(
     out: str | os.PathLike[str],
     leave_out: float = 0,
     credit: str = "",
-    stages: Stages = lambda stage: contextlib.nullcontext(lambda done, total: None),
+    stages: Stages = unreported_stage,
     **changes: Any,
 ) -> Pretraining:
     """Train LSTMs across the series in `csv`, with a vintage for each year, for the setting `pretrained`.
@@ -82,7 +78,8 @@ def pretrain(
     chosen, folder = as_settings(settings, **changes), Path(out)
     if not chosen.csv or not 0 <= leave_out < 1:
         raise InputError("pretrain needs --csv, a folder of prices, and a --leave-out from 0 to below 1.")
-    files, earlier = files_in(chosen.csv), Vintages.read(folder) if (folder / MANIFEST).exists() else None
+    files = files_in(chosen.csv)
+    earlier = Vintages.read(folder) if (folder / MANIFEST).exists() else None
     storage.check_writable(folder)
     reading = Settings(**chosen.model_dump(include=set(scopes.PRETRAINING) - {"workers"}))
     with open_workers(reading.replace(workers=chosen.workers), len(files)) as workers:
@@ -91,19 +88,15 @@ def pretrain(
         if not listings:
             raise InputError("No file is usable. {}: {}".format(*next(iter(skipped.items()))))
         design = _design(next(iter(listings.values())).interval, chosen, leave_out, earlier)
-        if earlier and 2 * len(listings.keys() & earlier.manifest.trained_on) < len(
-            earlier.manifest.trained_on
-        ):
+        trained_on = earlier.manifest.trained_on if earlier else ()
+        if 2 * len(listings.keys() & trained_on) < len(trained_on):
             raise InputError(f"The vintages in {folder} were trained on other series. Choose another --out.")
         with stages("Features") as progress:
             corpus, names, failed = assemble(listings, design, reading, workers, progress)
     del listings
 
-    kept = (
-        earlier.manifest
-        if earlier
-        else Manifest(credit="", command="", design=design, vintages={}, trained_on=())
-    )
+    blank = Manifest(credit="", command="", design=design, vintages={}, trained_on=())
+    kept = earlier.manifest if earlier else blank
     notes = {"credit": credit or kept.credit, "command": _command(reading, leave_out)}
     vintages = Vintages(
         folder, kept.model_copy(update=notes | {"trained_on": tuple(sorted({*names, *kept.trained_on}))})
@@ -114,10 +107,12 @@ def pretrain(
     wanted = list(range(first, years_of(corpus.times).max() + 1))
     if not kept.vintages and (not wanted or len(years) < FEWEST_BARS):
         raise InputError(f"A vintage needs {FEWEST_BARS:,} bars from before the last bar's year. Give more.")
-    with stages("Vintages") as progress:
+    with stages("Vintages") as given:
+        progress = given or unreported
         for done, year in enumerate(wanted):
             progress(done, len(wanted))
-            recent, rows = range(year - training.RECORD_YEARS, year), np.flatnonzero(years < year)
+            recent = range(year - training.RECORD_YEARS, year)
+            rows = np.flatnonzero(years < year)
             evidence |= {
                 one: training.evidence(corpus, vintages, one) for one in recent if one not in evidence
             }
@@ -156,10 +151,8 @@ def _design(interval: str, settings: Settings, leave_out: float, earlier: Vintag
 def _command(settings: Settings, leave_out: float) -> str:
     """One that makes the same vintages from the same files."""
     words = ["lstm-signals", "pretrain", "--csv", "FOLDER", "--out", "DIR"]
-    values = settings.model_dump(mode="json", exclude_defaults=True, exclude={"csv"}) | {
-        "leave_out": leave_out
-    }
-    for name, value in values.items():
+    values = settings.model_dump(mode="json", exclude_defaults=True, exclude={"csv"})
+    for name, value in (values | {"leave_out": leave_out}).items():
         items = [f"{key}={item}" for key, item in value.items()] if isinstance(value, dict) else value
         words += [flag(name), *map(str, items if isinstance(items, list) else [items])]
     return shlex.join(words)

@@ -1,7 +1,5 @@
 """The pretrained networks on one series: each bar's vintage, and how far this series has borne it out."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...combining import SQUARES_VARIANCE, Signals
@@ -58,15 +56,14 @@ class Pretrained:
 
     def _signals(self, vintages: Vintages, new: Observed) -> tuple[np.ndarray, np.ndarray]:
         """The three standardised returns and the excess variance, and the prior trust in each."""
-        features, served = self._features.joined(self._encode(new)), vintages.years_serving(new.times)
+        features = self._features.joined(self._encode(new))
+        served = vintages.years_serving(new.times)
         served[: max(0, FIRST_BAR - self._seen)] = np.nan
         signals, prior = np.zeros((2, len(served), 4))
         for year in set(served[served > 0].astype(int).tolist()):
             first, last = np.flatnonzero(served == year)[[0, -1]]
-            own, outputs = (
-                slice(first, last + 1),
-                vintages.outputs(year, features[first : last + vintages.design.window]),
-            )
+            own = slice(first, last + 1)
+            outputs = vintages.outputs(year, features[first : last + vintages.design.window])
             signals[own] = over_horizon(outputs, self._horizon, np.isfinite(new.moves.to_open[own]))
             prior[own] = slopes_at(vintages.manifest.vintages[year].slopes, self._horizon)
         prior[:, :-1] *= 0.5 ** (zero_if_nan(years_of(new.times) - served)[:, None] / HALF_LIFE_YEARS)

@@ -1,7 +1,5 @@
 """What the pretrained networks are asked, and what their outputs say about any horizon."""
 
-from __future__ import annotations
-
 import functools
 from typing import NamedTuple
 
@@ -68,10 +66,8 @@ def over_horizon(outputs: np.ndarray, horizon: int, has_open: np.ndarray) -> np.
     """
     totals = outputs[:, : len(RETURNS)] * np.sqrt([task.bars for task in RETURNS])
     weights = _interpolation(horizon)
-    (next_close, held_close, _, session, held), whole = (
-        totals.T,
-        (totals[:, : len(_SPANS)] * weights).sum(axis=1),
-    )
+    (next_close, held_close, _, session, held) = totals.T
+    whole = (totals[:, : len(_SPANS)] * weights).sum(axis=1)
     # With no open, an order fills a whole bar later.
     missed = np.where(has_open, next_close - session, next_close)
     held = np.where(has_open, held, held_close - next_close) + (horizon > HOLDING_BARS) * (whole - held_close)
@@ -82,7 +78,8 @@ def over_horizon(outputs: np.ndarray, horizon: int, has_open: np.ndarray) -> np.
 @functools.lru_cache(256)
 def slopes_at(slopes: tuple[float, ...], horizon: int) -> np.ndarray:
     """From a vintage's record on each task, its record on the four columns of `over_horizon`."""
-    (*closes, session, held), variances = slopes[: len(RETURNS)], slopes[len(RETURNS) :][: len(_SPANS)]
+    (*closes, session, held) = slopes[: len(RETURNS)]
+    variances = slopes[len(RETURNS) :][: len(_SPANS)]
     whole, variance = np.array([closes, variances]) @ _interpolation(horizon)
     return np.array(
         [whole, session if horizon == 1 else whole, held if horizon <= HOLDING_BARS else whole, variance]

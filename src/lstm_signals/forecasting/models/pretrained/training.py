@@ -1,13 +1,12 @@
 """One vintage: its training on the years before it, and the record of those that served them."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .... import intervals
+from ....intervals import DAYS_A_YEAR
 from ..lstm import process
 from ..lstm.layers import Architecture, Objective
 from .corpus import SLICE, Corpus
@@ -52,7 +51,7 @@ def train(
     shape, rng = design.shape._replace(window=SLICE), np.random.default_rng([design.seed, year])
     passes = math.ceil(MOST_PASSES * len(rows) / (BATCH * (SLICE - BURN_IN)))
     steps = min(passes, FIRST_STEPS if earlier is None else STEPS)
-    ages = (corpus.times[rows].max() - corpus.times[rows]) / (365.25 * intervals.DAY)
+    ages = (corpus.times[rows].max() - corpus.times[rows]) / (DAYS_A_YEAR * intervals.DAY)
     chances, trained = np.exp(-ages / MEMORY_YEARS).cumsum(), []
     for number, (objective, decay, unread) in enumerate(_KINDS):
         read = ~np.isin(design.features, unread)
@@ -87,7 +86,8 @@ def _first_weights(shape: Architecture, read: np.ndarray, rng: np.random.Generat
 def evidence(corpus: Corpus, vintages: Vintages, year: int) -> np.ndarray:
     """For each task, the sums of forecast × outcome and of forecast², over the bars of one year."""
     rows = np.flatnonzero(corpus.chosen & (years_of(corpus.times) == year))
-    sums, lags = np.zeros((2, corpus.outcomes.shape[1])), np.arange(1 - vintages.design.window, 1)
+    sums = np.zeros((2, corpus.outcomes.shape[1]))
+    lags = np.arange(1 - vintages.design.window, 1)
     for some in np.split(rows, range(0, len(rows), 20_000))[1:] if year in vintages.manifest.vintages else ():
         read = np.unique(some[:, None] + lags)
         made = vintages.outputs(year, corpus.features[read])[read.searchsorted(some + lags[0])]

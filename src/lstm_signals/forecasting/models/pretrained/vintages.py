@@ -68,7 +68,8 @@ class Vintages:
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self.folder, self.manifest, self.design = folder, manifest, manifest.design
-        self.key, self._years = digest(manifest.vintages), np.array(sorted(manifest.vintages), int)
+        self.key = digest(manifest.vintages)
+        self._years = np.array(sorted(manifest.vintages), int)
         self._networks: dict[int, Networks] = {}
 
     def __deepcopy__(self, memo: object) -> Vintages:

@@ -1,10 +1,9 @@
 """From the engine's arrays to the frames that describe one series' run."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 
+from ..prices import forward_returns
 from .engine import Rows, WalkForward
 from .forecasts import LINES, Forecasts
 from .importance import importance
@@ -14,7 +13,7 @@ from .models.recipes import Recipe
 from .outcomes import spans
 
 
-def record(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> Forecasts:
+def as_frames(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> Forecasts:
     settings, model, due = engine.settings, engine.model, np.isfinite(rows.lines[:, 0])
     ours, times = isinstance(model, LSTM) and due.any(), engine.histories[number].times[:]
     members = _returns(engine, bars, rows, rows.outputs[:, 0])
@@ -50,7 +49,7 @@ def _returns(engine: WalkForward, bars: pd.DataFrame, rows: Rows, outputs: np.nd
 def _importance(engine: WalkForward, bars: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     horizon, volatility = engine.settings.horizon, rows.no_network[:, 1]
     views = [_returns(engine, bars, rows, view).mean(axis=1) for view in rows.outputs.swapaxes(0, 1)]
-    outcomes = np.log(bars["close"]).diff(horizon).shift(-horizon).to_numpy()
+    outcomes = forward_returns(bars["close"], horizon).to_numpy()
     return importance(engine.settings.inputs, (views / volatility).T, outcomes / volatility, horizon)
 
 
@@ -68,7 +67,9 @@ def _refits(engine: WalkForward, number: int, rows: Rows) -> pd.DataFrame:
 
 
 def _spans(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) -> pd.DataFrame:
-    settings, history, count = engine.settings, engine.histories[number], engine.refits[-1].counts[number]
+    settings = engine.settings
+    history = engine.histories[number]
+    count = engine.refits[-1].counts[number]
     outputs, first = rows.outputs[:, 0].copy(), settings.window - 1
     earlier = np.arange(first, np.isfinite(rows.lines[:, 0]).argmax())
     outputs[earlier] = engine.model.predict(engine.refits.state, history.windows(earlier))

@@ -1,7 +1,5 @@
 """The run folders of a portfolio's tickers."""
 
-from __future__ import annotations
-
 import json
 import shutil
 import tempfile
@@ -9,7 +7,7 @@ import weakref
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
-from ..prices import folder_name
+from ..storage import folder_name
 from ..trading.market import Pool
 from . import folder as run_folder
 

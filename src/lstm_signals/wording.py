@@ -1,26 +1,11 @@
-"""Names and numbers as people read them, the same in the verdict, the page and the terminal."""
-
-from __future__ import annotations
+"""Names and numbers as people read them, the same in an error, a page and the terminal."""
 
 import math
+from collections.abc import Sequence
 
 import pandas as pd
 
-from ..settings import Settings
-from ..trading.costs import Costs
-
 MISSING = "n/a"
-LABELS = {
-    "lstm": "LSTM",
-    "lstm_raw": "LSTM at full trust",
-    "custom_lstm": "Your strategy's LSTM",
-    "no_network": "Without the LSTM",
-    "naive": "Last close",
-    "drift": "Long-run average",
-    "sma": "SMA",
-    "ema": "EMA",
-}
-"""Of the models. An account has its label in `trading.accounts`."""
 
 
 def legible(text: str) -> str:
@@ -28,9 +13,20 @@ def legible(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def label(name: str) -> str:
-    """What a model is called. The user's own keep their names."""
-    return legible(LABELS.get(name, name))
+def printable(name: str) -> str:
+    """A name from a user's file: legible, and short enough for a message."""
+    return legible(name[:120])
+
+
+def listing(names: Sequence[str]) -> str:
+    """The first few of a user's names."""
+    return ", ".join(map(printable, names[:15])) + (", ..." if len(names) > 15 else "")
+
+
+def joined(items: Sequence[str], count: int = 0) -> str:
+    """As in "a, b and c". If they are only the first of `count`, it says how many more there are."""
+    *most, last = [*items, f"{count - len(items):,} more"] if count > len(items) else items
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def number(value: float, form: str = ".2f") -> str:
@@ -69,13 +65,3 @@ def p_value(value: float) -> str:
 def moment(time: pd.Timestamp) -> str:
     """A date, with as much of its time as is not zero."""
     return f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(":00").removesuffix(" 00:00")
-
-
-def costs(settings: Settings) -> str:
-    return str(Costs.of(settings))
-
-
-def fills(settings: Settings, has_opens: bool = True) -> str:
-    if settings.fill == "close":
-        return "at the close they were decided on (optimistic)"
-    return "at the next bar's open" if has_opens else "at the next bar's close, as the bars have no opens"

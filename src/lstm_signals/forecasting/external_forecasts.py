@@ -1,7 +1,5 @@
 """Forecasts from the user's own models, put on the same bars as ours."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TypeAlias
 
@@ -14,7 +12,7 @@ from ..prices import read_dated_table, unadjusted_close
 from ..settings import Settings
 from .forecasts import LINES
 
-Outside: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
+ExternalForecasts: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
 
 RESERVED = (
     *("date", "close", "actual", "target_date", "lstm", "lstm_raw", "naive", "drift", "sma", "ema"),
@@ -28,7 +26,7 @@ def own_name(name: object) -> str:
     return f"your_{name}" if str(name) in (*RESERVED, *LINES) else str(name)
 
 
-def outside_forecasts(given: Outside, bars: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+def read_external_forecasts(given: ExternalForecasts, bars: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """A column of forecast closes per model, indexed like `bars` by the bar that each was made on."""
     models = dict(read_dated_table(settings.forecasts, settings).items()) if settings.forecasts else {}
     models |= {} if given is None else dict(given.items())

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..evaluation.wording import legible, number
+from ..wording import legible, number
 
 
 class Column(NamedTuple):

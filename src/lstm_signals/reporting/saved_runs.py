@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..evaluation.run import CUSTOM
-from ..evaluation.wording import legible
+from ..wording import legible
 from . import folder as run_folder
 
 NOT_TRIED = {
@@ -80,7 +80,8 @@ def _settings_files(folder: Path) -> dict[str, bytes]:
 
 def experiment(files: Mapping[str, bytes]) -> dict[str, Any]:
     """The settings that shaped a run's results, and its `prices`, from its files by name."""
-    summary, settings = json.loads(files["summary.json"]), tomllib.loads(files["settings.toml"].decode())
+    summary = json.loads(files["summary.json"])
+    settings = tomllib.loads(files["settings.toml"].decode())
     data = summary.get("data", {})
     # A folder's settings name its own copies of the bars, the benchmark and the user's forecasts.
     given = {

@@ -1,7 +1,5 @@
 """The engine as an indicator needs it: a bar may lack a price, still be forming, or repeat a history's."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Hashable
 
@@ -13,17 +11,19 @@ from ..forecasting.cache import digest
 from ..forecasting.engine import WalkForward, forecast_key
 from ..forecasting.forecasts import LINES
 from ..forecasting.history import Bars
-from ..forecasting.models.external import Choice
+from ..forecasting.models.external import ModelChoice
 from ..forecasting.schedule import resolve
 from ..settings import Settings
 from .feed import show_time
 from .splice import Splice
 
 
-class OnlineForecast:
+class ForecastStream:
     """A reading is rows of stamp, local time, open, high, low, close, volume and any extra inputs."""
 
-    def __init__(self, settings: Settings, forecaster: Choice, history: Bars | None, resampled: bool) -> None:
+    def __init__(
+        self, settings: Settings, forecaster: ModelChoice, history: Bars | None, resampled: bool
+    ) -> None:
         self._settings, self._forecaster = settings, forecaster
         self._history, self._resampled = history, resampled
         self.restart()

@@ -1,17 +1,15 @@
 """Whether tuned settings are better than the defaults, or only the luckiest of many."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np
 import pandas as pd
 
+from ..wording import counted, number
 from .findings import Finding, Verdict
 from .performance import sharpe
 from .selection import Deflated
 from .significance import FEWEST_OUTCOMES, LEVEL, sharpe_draws
-from .wording import counted, number
 
 
 def judge_tuning(
@@ -28,14 +26,14 @@ def judge_tuning(
     )
     if trials["sharpe"].idxmax() == 0:
         test = Finding(
-            "plain", "No trial beat the defaults.", f"Their later Sharpe ratio was {number(tuned)}."
+            "neutral", "No trial beat the defaults.", f"Their later Sharpe ratio was {number(tuned)}."
         )
     elif low > 0:
         test = Finding("good", "On the later bars, the winner beat the defaults by more than luck.", evidence)
     elif high < 0:
         test = Finding("bad", "On the later bars, the winner did worse than the defaults.", evidence)
     else:
-        test = Finding("plain", "On the later bars, luck could explain the winner's difference.", evidence)
+        test = Finding("neutral", "On the later bars, luck could explain the winner's difference.", evidence)
 
     findings = [_search_finding(deflated, periods, len(trials)), test]
     if looks > 1:
@@ -60,5 +58,5 @@ def _search_finding(deflated: Deflated, periods: int, trials: int) -> Finding:
         "this test with no skill at all."
     )
     if deflated.probability > 1 - LEVEL:
-        return Finding("plain", "The winner's deflated Sharpe ratio is above zero.", evidence)
-    return Finding("plain", "The winner's deflated Sharpe ratio could be luck.", evidence)
+        return Finding("neutral", "The winner's deflated Sharpe ratio is above zero.", evidence)
+    return Finding("neutral", "The winner's deflated Sharpe ratio could be luck.", evidence)
