@@ -99,29 +99,36 @@ def targets(options):
 def sizes(options):
     once = {"indicator": LSTM, "add": "addstrategy(Mine)"}
     free = ["--commission-bps", "0", "--slippage-bps", "0"]  # or no trial would trade the short bars
+    Path("held.csv").write_text("ticker,shares\n")
+    Path("mine.py").write_text("from sklearn.linear_model import Ridge\nridge = Ridge(1000)\n")
+    account = ["--holdings", "held.csv", "--cash", "10000", "--allow-stale"]
+    backtest = [*COMMAND, "backtest", "--csv", "BARS"]
     doors = {  # the first finds the cache empty, and the others find it full
-        "backtest, cold": [*COMMAND, "backtest", "--csv"],
-        "backtest --no-html": [*COMMAND, "backtest", "--no-html", "--csv"],
-        "forecast": [*COMMAND, "forecast", "--csv"],
-        "prices": [*COMMAND, "prices", "--csv"],
-        "audit --cuts 1": [*COMMAND, "audit", "--cuts", "1", "--csv"],
-        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", *free, "--cutoff", "CUTOFF", "--csv"],
-        "walk_forward, cold": ["-c", LOAD + "ls.walk_forward(bars, cache=False)"],
-        "run_backtest": ["-c", LOAD + "ls.run_backtest(bars).summary"],
-        "indicator": [script("once.py", mode="", **once)],
-        "indicator, preload=False": [script("next.py", mode="preload=False", **once)],
+        "backtest, cold": [*backtest, "--out", "RUN"],
+        "backtest --no-html": [*backtest, "--no-html", *free, "--out", "OTHER"],
+        "backtest --no-html --forecaster": [*backtest, "--no-html", "--forecaster", "mine.py:ridge"],
+        "compare": [*COMMAND, "compare", "RUN", "OTHER"],
+        "forecast": [*COMMAND, "forecast", "--csv", "BARS"],
+        "forecast --holdings --log": [*COMMAND, "forecast", "--csv", "BARS", *account, "--log", "LOG"],
+        "score": [*COMMAND, "score", "LOG"],
+        "prices": [*COMMAND, "prices", "--csv", "BARS"],
+        "audit --cuts 1": [*COMMAND, "audit", "--cuts", "1", "--csv", "BARS"],
+        "tune --trials 2": [*COMMAND, "tune", "--trials", "2", *free, "--cutoff", "CUTOFF", "--csv", "BARS"],
+        "features": ["-c", LOAD + "ls.features(bars)", "BARS"],
+        "walk_forward, cold": ["-c", LOAD + "ls.walk_forward(bars, cache=False)", "BARS"],
+        "run_backtest": ["-c", LOAD + "ls.run_backtest(bars).summary", "BARS"],
+        "indicator": [script("once.py", mode="", **once), "BARS"],
+        "indicator, preload=False": [script("next.py", mode="preload=False", **once), "BARS"],
     }
-    values = {}
+    stand_ins = []
     for count in options.bars:
         bars, _ = planted_bars(count=count, freq="B" if count < 10_000 else "5min")
         bars.to_csv(f"{count}.csv")
-        values[count] = {"CUTOFF": bars.index[count * 4 // 5].date()}
-        if options.only and not "backtest, cold".startswith(tuple(options.only)):  # fill the cache untimed
-            measure([*doors["forecast"], f"{count}.csv"], "home")
+        places = {name: f"{name}-{count}" for name in ("RUN", "OTHER", "LOG")}
+        stand_ins.append(places | {"BARS": f"{count}.csv", "CUTOFF": bars.index[count * 4 // 5].date()})
     for name, arguments in doors.items():
-        if not options.only or any(name.startswith(start) for start in options.only):
-            lines = ([*(values[n].get(word, word) for word in arguments), f"{n}.csv"] for n in options.bars)
-            cells = [measure(line, "home") for line in lines]
+        if not name.startswith(tuple(options.without)):
+            cells = [measure([own.get(word, word) for word in arguments], "home") for own in stand_ins]
             print(f"| {name} |", " | ".join(f"{s:.1f} s, {gb:.1f} GB" for s, gb in cells), "|", flush=True)
 
 
@@ -131,7 +138,7 @@ if __name__ == "__main__":
     parser.add_argument("--csv", type=lambda text: Path(text).resolve(), help="for targets: 15 years of days")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--bars", type=int, nargs="+", default=[250, 4000, 40_000, 400_000])
-    parser.add_argument("--only", nargs="+", help="for sizes: the doors whose names start with these")
+    parser.add_argument("--without", nargs="+", default=[], help="for sizes: the doors to leave out")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         {"targets": targets, "sizes": sizes}[options.part](options)

@@ -15,7 +15,7 @@ from lstm_signals.cli.printing import Printer
 from lstm_signals.cli.terminal import print_result
 from lstm_signals.forecasting.forecasts import LINES
 from lstm_signals.reporting.csv_text import as_csv
-from lstm_signals.reporting.result import preload
+from lstm_signals.reporting.result import refuse_unknown_tearsheets
 from tests.evaluation.runs import WARM_UP, made_up_run
 from tests.series import random_bars
 
@@ -101,7 +101,7 @@ def test_a_run_is_kept_if_only_its_own_copies_of_the_inputs_would_differ(tmp_pat
 
 def test_an_unknown_tearsheet_is_refused_before_training():
     with pytest.raises(InputError, match=r"'nope'.* no_network"):
-        preload(Settings(tearsheets="nope"))
+        refuse_unknown_tearsheets(Settings(tearsheets="nope"), portfolio=False, custom=False)
 
 
 def test_the_terminal_fits_80_columns_and_agrees_with_the_summary():

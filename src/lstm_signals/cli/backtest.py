@@ -14,7 +14,7 @@ from ..forecasting.table import settings_in_force
 from ..prices.loading import Loader
 from ..progress import Progress
 from ..reporting import folder, ticker_folders
-from ..reporting.result import Result, preload
+from ..reporting.result import Result, refuse_unknown_tearsheets
 from ..reporting.tearsheet import QUANTSTATS
 from ..settings import Settings
 from ..settings.scopes import EVERYTHING, refuse_unused
@@ -58,16 +58,16 @@ def default_folder(tickers: Collection[str], settings: Settings) -> Path:
 
 
 def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
-    preload(settings)
+    if settings.html:
+        refuse_unknown_tearsheets(settings, False, bool(settings.strategy))
+    (QUANTSTATS if settings.html else STATISTICS).start()  # the slowest import that saving will need
     (load,) = loaders.values()
     bars = load()
     folder.check(out := out or default_folder([bars.attrs["name"]], settings))
     if holdout := settings_in_force({"": bars}, settings).holdout:
         say(f"Fitting once, on the bars before {holdout}.")
-    with progress_bar("Training", settings.epochs) as progress:
-        result = run_backtest(bars, settings, progress=progress)
-    WORKER.stop()  # its memory is free for the pages
-    return result, out
+    with _stage(settings, "Training", settings.epochs) as progress:
+        return run_backtest(bars, settings, progress=progress), out
 
 
 def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
@@ -81,16 +81,18 @@ def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -
 
 
 @contextlib.contextmanager
-def _stage(settings: Settings, name: str) -> Iterator[Progress]:
-    """The last stages keep one core busy, so the slow imports for saving begin on another."""
+def _stage(settings: Settings, name: str, epochs: int | None = None) -> Iterator[Progress]:
+    """The last stages keep one core busy, so the slow imports for saving begin on another, and
+    TensorFlow gives up its memory."""
     if name == "Portfolio" and settings.html:
         QUANTSTATS.start()
-    with progress_bar(name) as progress:
+    with progress_bar(name, epochs) as progress:
 
         def report(done: int, total: int) -> None:
             progress(done, total)
             if done == total:
-                WORKER.stop()  # its memory is free for the accounts
                 STATISTICS.start()
+                if not settings.strategy:  # which may train networks of its own
+                    WORKER.stop()
 
         yield report

@@ -23,6 +23,7 @@ from .models.external import ModelChoice, only
 from .models.lstm import saving
 from .models.lstm.model import LSTM
 from .schedule import resolve
+from .series import MOST_BARS
 
 
 def walk_forward(
@@ -67,9 +68,11 @@ def features(bars: pd.DataFrame, settings: SettingsLike = None, **changes: Any) 
     times, values = to_arrays(clean := as_bars(bars, settings), settings)
     interval = settings.interval or intervals.infer_interval(times)
     names = [name for kind in SETS if kind is not Unscaled for name in names_of(kind, settings.inputs)]
-    reading = settings.horizon, settings.inputs
-    rows = Encoder(names, *reading)(Observer(interval, *reading)(times, values))
-    return _indexed_like(bars, pd.DataFrame(rows, clean.index, names))
+    observe = Observer(interval, settings.horizon, settings.inputs)
+    encode = Encoder(names, settings.horizon, settings.inputs)
+    parts = (slice(start, start + MOST_BARS) for start in range(0, len(times), MOST_BARS))
+    rows = np.concatenate([encode(observe(times[part], values[part])) for part in parts])
+    return _indexed_like(bars, pd.DataFrame(rows, clean.index, names, copy=False))
 
 
 def forecast(

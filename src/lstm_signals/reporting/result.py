@@ -10,7 +10,6 @@ import pandas as pd
 
 from .. import wording
 from ..errors import InputError
-from ..evaluation import STATISTICS
 from ..evaluation.findings import Verdict
 from ..evaluation.run import BENCHMARK, CUSTOM, Run
 from ..evaluation.scores import Scores
@@ -24,15 +23,6 @@ from .csv_text import as_csv
 from .notebooks import as_figure
 from .rendering import plotly_script
 from .saved_runs import keep_if_other
-
-
-def preload(settings: Settings) -> None:
-    """Begin the slowest import that saving will need, in another process, and refuse a wrong tearsheet."""
-    if not settings.html:
-        STATISTICS.start()
-        return
-    refuse_unknown_tearsheets(settings, False, bool(settings.strategy))
-    tearsheets.QUANTSTATS.start()  # the statistics process starts later, while the tearsheet is drawn
 
 
 def refuse_unknown_tearsheets(settings: Settings, portfolio: bool, custom: bool) -> None:
