@@ -26,7 +26,7 @@ def as_frames(engine: WalkForward, number: int, bars: pd.DataFrame, rows: Rows) 
     }
     years = engine.vintages.years_serving(times) if engine.vintages else np.nan
     return Forecasts(
-        lines=pd.DataFrame(rows.lines, bars.index, list(LINES)),
+        lines=pd.DataFrame(rows.lines, bars.index, list(LINES), copy=False),
         no_network=pd.DataFrame({"expected_return": drift, "volatility": volatility} | reachable, bars.index),
         members=pd.DataFrame(members, bars.index, [f"network_{n + 1}" for n in range(model.members)]),
         refits=_refits(engine, number, rows),

@@ -1,8 +1,12 @@
 """A backtest of many tickers from top to bottom."""
 
+import ctypes
+import platform
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import pyarrow
 
 from ..errors import InputError
 from ..evaluation.screen import screen
@@ -83,8 +87,6 @@ def run_universe(
         for key, forecaster in choices.items() if settings.pooled else ():
             with stages("Training") as progress:
                 pooled, too_short = forecast_tickers(pool, settings, workers, progress, forecaster)
-            if len(pool) > MOST_REPORTS:
-                WORKER.stop()  # the accounts need its memory
             failures |= too_short
             for name, forecasts in pooled.items():
                 given[name][key] = forecasts
@@ -98,6 +100,8 @@ def run_universe(
         with stages("Tickers") as progress:
             runs, failed = place.collect(tasks, progress, lambda name, run: folders.take(name, run.files))
         refuse_if_none(runs, failures := failures | failed)
+        if len(pool) > MOST_REPORTS:
+            _release_memory()
         reasons = {name: str(failures[name]) for name in sorted(failures)}
         table = screen({name: run.row for name, run in runs.items()}, reasons)
         traded = {name: pool[name] for name in runs}
@@ -116,3 +120,11 @@ def _refuse_conflicts(settings: Settings, custom: UserStrategy | None, forecaste
         refuse_unpooled_model(settings)
     if not forecasters:
         refuse_unknown_tearsheets(settings, True, bool(custom))
+
+
+def _release_memory() -> None:
+    """For the accounts: that of TensorFlow, of the files' text, and of the arrays that training has freed."""
+    WORKER.stop()
+    pyarrow.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":  # which keeps small blocks for reuse by the thread that made them
+        ctypes.CDLL(None).malloc_trim(0)
