@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from lstm_signals import load_prices, walk_forward
+from lstm_signals.forecasting.models.lstm.process import WORKER
 from tests.fake_yahoo import NO_NETWORK, fake_yahoo
 from tests.series import random_bars
 
@@ -149,3 +150,11 @@ def test_help_and_the_package_import_nothing_slow():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split()
     assert "pydantic" in loaded and not {"numpy", "pandas", "backtrader", "rich"} & set(loaded)
+
+
+def test_a_repeated_pooled_run_does_not_start_tensorflow(command, home, monkeypatch):
+    random_bars(400).to_csv("other.csv")
+    flags = "backtest", "--csv", "acme.csv", "other.csv", "--pooled", "--no-html", "--workers", 1
+    assert command(*flags).status == 0
+    monkeypatch.setattr(WORKER, "start", lambda: pytest.fail("TensorFlow was asked for"))
+    assert command(*flags, "--commission-bps", 9).status == 0

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ..evaluation import STATISTICS
 from ..evaluation.run import BENCHMARK
+from ..forecasting.cache import Cache, digest
+from ..forecasting.engine import forecast_key
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..prices.loading import Loader
@@ -72,7 +74,8 @@ def _one(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) ->
 
 def _many(loaders: Mapping[str, Loader], settings: Settings, out: Path | None) -> tuple[Result, Path]:
     ticker_folders.check(out := out or default_folder(loaders, settings), loaders)
-    if settings.pooled and not settings.model:
+    trains = settings.pooled and not settings.model
+    if trains and (not settings.cache or Cache().is_new(digest(forecast_key(settings), sorted(loaders)))):
         WORKER.start()  # the import needs a core, and loading leaves one idle
     result = run_universe(loaders, settings, stages=partial(_stage, settings))
     if result.settings.holdout:

@@ -63,6 +63,12 @@ class Cache:
         if int.from_bytes(checksum[:4]) / 2**32 * self.limit < 50 * max(len(body), 4096):
             self.trim(int(0.85 * self.limit))
 
+    def is_new(self, key: str) -> bool:
+        """True the first time that it is asked about a key."""
+        if new := self.get(key) is None:
+            self.put(key, {})
+        return new
+
     @contextlib.contextmanager
     def lock(self, key: str) -> Iterator[None]:
         """Held while computing, so that a second process with the same work waits and then reads it."""

@@ -32,7 +32,8 @@ class NetworkSettings(Group):
     temper: bool = True
     """Trust the networks only as far as their out-of-sample record has earned."""
     steps: int = Field(3, ge=1, le=100_000)
-    """Training steps for a refit with 21 new bars. They grow with the square root of the new bars."""
+    """Training steps for a refit with 21 new bars. They grow with the square root of the new bars, and more
+    slowly with the tickers of a pool."""
     epochs: int | None = Field(None, ge=1, le=100_000)
     """Train by whole passes over the windows, scoring the last bar of each, in place of --steps."""
     batch_size: int = Field(128, ge=1, le=65_536)
