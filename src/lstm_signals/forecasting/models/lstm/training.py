@@ -56,7 +56,9 @@ def refit(settings: Settings, shape: Architecture, state: Arrays | None, past: P
 
 
 def steps_for(settings: Settings, past: Past, first: bool) -> int:
-    effort = np.sqrt(max(past.new_bars, 1) / 21) * (FIRST_FIT_EFFORT if first else 1 / _breadth(past))
+    effort = np.sqrt(max(past.new_bars, 1) / 21) * (
+        FIRST_FIT_EFFORT if first else 1 / _breadth(settings, past)
+    )
     return max(1, int(np.ceil(settings.steps * effort - 0.5)))
 
 
@@ -66,12 +68,13 @@ def held_back(settings: Settings, series: TrainingRows) -> int:
     return min(wanted, _window_count(settings, series) // 2)
 
 
-def _breadth(past: Past) -> float:
+def _breadth(settings: Settings, past: Past) -> float:
     """The fourth root of the number of series, by which a pool's memories and later refits are shortened.
 
     A pool shows a change in fewer bars. Its networks soon converge, and then need only follow such changes.
+    To make up for being fewer, its steps are larger and averaged over more, by the root of this.
     """
-    return max(1, sum(len(series.labels) > 0 for series in past.series)) ** 0.25
+    return 1 if settings.epochs else max(1, sum(len(series.labels) > 0 for series in past.series)) ** 0.25
 
 
 def _window_count(settings: Settings, series: TrainingRows) -> int:
@@ -156,7 +159,7 @@ def _members(settings: Settings, past: Past) -> tuple[np.ndarray, np.ndarray]:
     """The penalty and the memory of each network. Untempered ones have no record to be weighed by."""
     kinds = MEMBERS if settings.temper else MEMBERS[:1]
     penalty, memory = np.array([kinds[number % len(kinds)] for number in range(settings.networks)]).T
-    return penalty, memory / _breadth(past)
+    return penalty, memory / _breadth(settings, past)
 
 
 def _train(
@@ -170,15 +173,16 @@ def _train(
     penalty, memory = _members(settings, past)
     # The effective number of independent labels, when they are drawn by age and overlap over the horizon.
     evidence = (2 * memory * np.tanh(counts[:, None] / (2 * memory))).sum(axis=0) / settings.horizon
+    stride = np.sqrt(_breadth(settings, past))
     return process.train(
         shape,
         Objective(variances=(VARIANCE_WEIGHT,) * (shape.outputs - 1), penalised=settings.weight_decay > 0),
         state,
         batches,
         past.rng,
-        learning_rate=settings.learning_rate,
+        learning_rate=settings.learning_rate * stride,
         penalties=settings.weight_decay * penalty / np.sqrt(evidence),
-        average_over=1 if settings.epochs else AVERAGE_STEPS,
+        average_over=1 if settings.epochs else AVERAGE_STEPS * stride,
     )
 
 
