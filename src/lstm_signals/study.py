@@ -1,7 +1,7 @@
 """One backtest from top to bottom: prices, forecasts, accounts, and a result that can save itself."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from .trading.accounts import Models, accounts, open_market
 from .trading.benchmark import hold_benchmark, load_benchmark
 from .trading.following import follow
 from .trading.ledger import Ledger
-from .trading.market import Pool
+from .trading.market import Market, Pool
 from .trading.replay import replay
 from .trading.simulation import trade
 from .trading.user_strategy import StrategyChoice, UserStrategy, user_strategy
@@ -89,10 +89,10 @@ def trade_forecasts(
     custom: UserStrategy | None = None,
     benchmark: pd.DataFrame | None = None,
     external: pd.DataFrame | None = None,
-    screen: pd.DataFrame | None = None,
+    screen: Callable[[Market], pd.DataFrame] | None = None,
     workers: Workers | None = None,
 ) -> Run:
-    """Every account: of one ticker, or of a portfolio if there is a `screen`.
+    """Every account: of one ticker, or of a portfolio if there is a way to `screen` its tickers.
 
     The LSTM's runs in Backtrader, on one of any `workers`, and so does the user's, here. The rest are
     replayed meanwhile, which gives the same fills sooner.
@@ -116,5 +116,6 @@ def trade_forecasts(
             models = {**models, CUSTOM_MODEL: own}
     if benchmark is not None:
         ledgers[BENCHMARK], labels[BENCHMARK] = hold_benchmark(benchmark, market), benchmark.attrs["name"]
+    table = screen(market) if screen else None
     ledgers = {key: Ledger(market, succeeded(books), weights, band) for key, books in followed} | ledgers
-    return Run(market=market, models=models, external=external, ledgers=ledgers, labels=labels, screen=screen)
+    return Run(market=market, models=models, external=external, ledgers=ledgers, labels=labels, screen=table)

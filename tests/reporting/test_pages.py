@@ -93,9 +93,11 @@ def overview(tmp_path_factory):
     first = run_ticker(pool["T0"], forecasts["T0"].settings, {"lstm": forecasts["T0"]}, None, True, True)
     folders = TickerFolders(pool, True)
     folders.take("T0", first.files)
-    rows = {name: screen_row(bars, forecasts[name], None) for name, bars in pool.items()} | {"T0": first.row}
+    rows = {
+        name: screen_row(bars, forecasts[name], np.zeros(len(pool[name]))) for name, bars in pool.items()
+    } | {"T0": first.row}
     table = screen(rows, {"GONE": "Cannot read /home/ann/GONE.csv: it is empty."})
-    result = Result(trade_forecasts(pool, {"lstm": forecasts}, screen=table), folders)
+    result = Result(trade_forecasts(pool, {"lstm": forecasts}, screen=lambda market: table), folders)
     return result, result.save(tmp_path_factory.mktemp("many"))
 
 
@@ -284,8 +286,8 @@ def crash():
 def pair(**settings):
     pool = {"A": BARS[:60], "B": random_bars(60, 1)}
     forecasts = {name: made_up_run(bars, **settings).forecasts for name, bars in pool.items()}
-    rows = {name: screen_row(bars, forecasts[name], None) for name, bars in pool.items()}
-    return trade_forecasts(pool, {"lstm": forecasts}, screen=screen(rows, {}))
+    rows = {name: screen_row(bars, forecasts[name], np.zeros(len(pool[name]))) for name, bars in pool.items()}
+    return trade_forecasts(pool, {"lstm": forecasts}, screen=lambda market: screen(rows, {}))
 
 
 @pytest.mark.parametrize(

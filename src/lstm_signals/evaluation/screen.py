@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..forecasting.forecasts import Forecasts
 from ..prices import forward_returns
-from ..trading.liquidity import half_spreads
 from ..wording import moment
 from .accuracy import hit_rate
 from .run import first_scored
@@ -18,7 +18,9 @@ from .significance import LEVEL
 from .skill import measure_skill
 
 
-def screen_row(bars: pd.DataFrame, forecasts: Forecasts, scores: Scores | None) -> dict[str, Any]:
+def screen_row(
+    bars: pd.DataFrame, forecasts: Forecasts, spreads: np.ndarray, scores: Scores | None = None
+) -> dict[str, Any]:
     """`scores` are those of the ticker's own backtest. Without one, the columns that need it are NaN."""
     lines, horizon = forecasts.lines, forecasts.settings.horizon
     expected = lines["expected_return"].iloc[first_scored(lines[["forecast"]], forecasts.settings) : -horizon]
@@ -26,11 +28,11 @@ def screen_row(bars: pd.DataFrame, forecasts: Forecasts, scores: Scores | None) 
     own = dict.fromkeys(
         ("qlike_vs_garch", "total_return", "sharpe", "max_drawdown", "buy_and_hold_sharpe"), math.nan
     )
-    if scores is None:
-        spreads = pd.Series(half_spreads(bars), bars.index)
-        skill = measure_skill(bars, expected, forecasts.no_network["expected_return"], horizon, spreads)
-    else:
-        skill, strategies = scores.skills["lstm"], scores.strategies
+    skill = measure_skill(
+        bars, expected, forecasts.no_network["expected_return"], horizon, pd.Series(spreads, bars.index)
+    )
+    if scores:
+        strategies = scores.strategies
         own |= strategies.loc["lstm", ["total_return", "sharpe", "max_drawdown"]].to_dict()
         own["qlike_vs_garch"] = scores.volatility.at["lstm", "qlike_vs_garch"]
         own["buy_and_hold_sharpe"] = strategies.at["buy_and_hold", "sharpe"]

@@ -121,6 +121,7 @@ def _mend(risk_free: float) -> None:
     stats.drawdown_details, stats.r_squared = _drawdowns_from_the_start, _shared_variance
     stats.monthly_returns = _months_of_the_run
     stats.remove_outliers = lambda returns, *_: returns  # slow, and only for a column that the page drops
+    utils.group_returns = _grouped
     # Ours has the strategy's dates. Checking that, bar by bar, is most of the time that a long run takes.
     utils._prepare_benchmark = lambda benchmark=None, *_, **__: copy.copy(benchmark)
     mended = {
@@ -186,6 +187,11 @@ def _shade_deepest(axes: Axes, returns: pd.Series) -> None:
         axes.axvspan(dates[0], dates[-1], facecolor="red", edgecolor="black", alpha=0.1)
     axes.figure.texts[0].set_text(f"{returns.name} - Worst {len(deepest)} Drawdown Periods")
     _in_percent(axes, returns)
+
+
+def _grouped(returns: pd.Series, groupby: Any, compounded: bool = False) -> pd.Series:
+    """As quantstats' own, which calls Python for every month."""
+    return (1 + returns).groupby(groupby).prod() - 1 if compounded else returns.groupby(groupby).sum()
 
 
 def _months_of_the_run(returns: pd.Series, *rest: Any, **options: Any) -> pd.DataFrame:

@@ -2,14 +2,16 @@
 
 import ctypes
 import platform
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow
 
 from ..errors import InputError
-from ..evaluation.screen import screen
+from ..evaluation.screen import screen, screen_row
 from ..forecasting.models.lstm.process import WORKER
 from ..forecasting.table import settings_in_force
 from ..progress import Stages, unreported_stage
@@ -20,11 +22,20 @@ from ..settings.scopes import EVERYTHING, refuse_unused
 from ..settings.universe import TIMING_ONLY
 from ..study import Forecasters, model_choices, trade_forecasts
 from ..trading.benchmark import load_benchmark
+from ..trading.market import Market
 from ..trading.user_strategy import StrategyChoice, UserStrategy, user_strategy
 from ..user_code import UserCode
 from ..workers import Workers, open_workers, portable
-from .pool import Prices, forecast_tickers, load_pool, refuse_if_none, refuse_sources, refuse_unpooled_model
-from .tickers import run_ticker
+from .pool import (
+    Failures,
+    Prices,
+    forecast_tickers,
+    load_pool,
+    refuse_if_none,
+    refuse_sources,
+    refuse_unpooled_model,
+)
+from .tickers import TickerRun, run_ticker
 
 MOST_REPORTS = 50
 """With more tickers, each gets its own accounts and folder only on request."""
@@ -96,21 +107,32 @@ def run_universe(
             for name, bars in pool.items()
             if name not in failures
         }
-        place = workers if reports or not settings.pooled else Workers()  # a row alone is not worth the trip
+        place = workers if reports or not settings.pooled else Workers()  # or nothing is worth the trip
         with stages("Tickers") as progress:
             runs, failed = place.collect(tasks, progress, lambda name, run: folders.take(name, run.files))
         refuse_if_none(runs, failures := failures | failed)
         if len(pool) > MOST_REPORTS:
             _release_memory()
-        reasons = {name: str(failures[name]) for name in sorted(failures)}
-        table = screen({name: run.row for name, run in runs.items()}, reasons)
         traded = {name: pool[name] for name in runs}
         models = {key: {name: run.forecasts[key] for name, run in runs.items()} for key in choices}
         with stages("Portfolio"):
             run = trade_forecasts(
-                traded, models, custom if settings.pooled else None, benchmark, screen=table, workers=workers
+                traded,
+                models,
+                custom if settings.pooled else None,
+                benchmark,
+                screen=partial(_screen, runs, failures),
+                workers=workers,
             )
     return Result(run, folders)
+
+
+def _screen(runs: Mapping[str, TickerRun], failures: Failures, market: Market) -> pd.DataFrame:
+    rows = {}
+    for name, bars in market.pool.items():
+        spreads, _ = market.liquidity(name, len(bars))
+        rows[name] = runs[name].row or screen_row(bars, runs[name].forecasts["lstm"], spreads)
+    return screen(rows, {name: str(failures[name]) for name in sorted(failures)})
 
 
 def _refuse_conflicts(settings: Settings, custom: UserStrategy | None, forecasters: bool) -> None:

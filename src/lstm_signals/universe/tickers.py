@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ..evaluation.run import CUSTOM
+from ..evaluation.run import CUSTOM, first_scored
 from ..evaluation.screen import screen_row
 from ..forecasting.forecasts import Forecasts
 from ..forecasting.table import forecast
@@ -18,10 +18,10 @@ from ..trading.user_strategy import StrategyChoice, user_strategy
 
 
 class TickerRun(NamedTuple):
-    """`forecasts` has each model's."""
+    """`forecasts` has each model's. A ticker with no report has no `row` of the screen yet, and no files."""
 
     forecasts: dict[str, Forecasts]
-    row: dict[str, Any]
+    row: dict[str, Any] | None
     files: dict[str, bytes]
 
 
@@ -33,7 +33,7 @@ def run_ticker(
     report: bool,
     share_charts: bool,
 ) -> TickerRun:
-    """Score the ticker's forecasts, and with `report` trade them too.
+    """Make the ticker's forecasts, and with `report` trade and score them too.
 
     Each of the `models` is the ticker's pooled `Forecasts`, or a forecaster to refit on it alone.
     """
@@ -44,7 +44,8 @@ def run_ticker(
     }
     ours = forecasts["lstm"]
     if not report:
-        return TickerRun(forecasts, screen_row(bars, ours, None), {})
+        first_scored(ours.lines[["forecast"]], ours.settings)  # or the ticker fails
+        return TickerRun(forecasts, None, {})
     # Any other tearsheet that was asked for is in the portfolio's report.
     keys = (*account_keys(False), *models, *[CUSTOM] * bool(custom))
     own = ours.settings.replace(
@@ -54,4 +55,4 @@ def run_ticker(
     alone = {key: {name: replace(one, settings=own)} for key, one in forecasts.items()}
     result = Result(trade_forecasts({name: bars}, alone, custom))
     files = result.files(settings.ticker_tearsheets, under_overview=True, share_charts=share_charts)
-    return TickerRun(forecasts, screen_row(bars, ours, result.scores), files)
+    return TickerRun(forecasts, screen_row(bars, ours, result.run.market.spreads[:, 0], result.scores), files)

@@ -1,5 +1,7 @@
 """A gamma regression with a log link, learnt online, at a constant cost per row."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 UPDATE_ROWS = 10
@@ -22,23 +24,24 @@ class GammaRegression:
 
         A training row is the regressors and then its outcome, which is NaN where there is none.
         """
-        fitted, done = np.empty(len(regressors)), 0
-        while done < len(regressors):
-            end = done + UPDATE_ROWS - len(self._unused)
-            fitted[done:end] = (regressors[done:end] * self._coefficients).sum(axis=1)
-            self._unused = np.concatenate([self._unused, training_rows[done:end]])
-            if len(self._unused) == UPDATE_ROWS:
-                self._learn(self._unused[np.isfinite(self._unused).all(axis=1)])
-                self._unused = self._unused[:0]
-            done = end
-        return fitted.clip(-8, 8)
+        waiting, rows = len(self._unused), np.concatenate([self._unused, training_rows])
+        whole = len(rows) - len(rows) % UPDATE_ROWS
+        self._unused, in_force = rows[whole:].copy(), [self._coefficients]
+        if whole:
+            in_force += self._learn(rows[:whole].reshape(-1, UPDATE_ROWS, rows.shape[1]))
+        coefficients = np.array(in_force)[np.arange(waiting, len(rows)) // UPDATE_ROWS]
+        return (regressors * coefficients).sum(axis=1).clip(-8, 8)
 
-    def _learn(self, training_rows: np.ndarray) -> None:
-        x, outcome = training_rows[:, :-1], training_rows[:, -1]
-        forgotten = len(x) / MEMORY_ROWS
-        self._information = (1 - forgotten) * self._information + x.T @ x
-        ratio = np.minimum(outcome / np.exp(x @ self._coefficients), LARGEST_RATIO)
-        score = x.T @ (ratio - 1) + forgotten * self._precision * (self._prior - self._coefficients)
-        # The last term is the new rows' own curvature, without which a crash would overshoot.
-        curvature = self._information + np.diag(self._precision) + x.T * ratio @ x
-        self._coefficients = self._coefficients + np.linalg.solve(curvature, score)
+    def _learn(self, blocks: np.ndarray) -> Iterator[np.ndarray]:
+        """The coefficients after each block of training rows."""
+        known = np.isfinite(blocks).all(axis=2, keepdims=True)
+        blocks, shares = np.where(known, blocks, 0), known.sum(axis=(1, 2)) / MEMORY_ROWS
+        prior_curvature = np.diag(self._precision)
+        for x, outcome, forgotten in zip(blocks[:, :, :-1], blocks[:, :, -1], shares.tolist(), strict=True):
+            self._information = (1 - forgotten) * self._information + x.T.dot(x)
+            ratio = np.minimum(outcome / np.exp(x.dot(self._coefficients)), LARGEST_RATIO)
+            score = (ratio - 1).dot(x) + forgotten * self._precision * (self._prior - self._coefficients)
+            # The last term is the new rows' own curvature, without which a crash would overshoot.
+            curvature = self._information + prior_curvature + (x.T * ratio).dot(x)
+            self._coefficients = self._coefficients + np.linalg.solve(curvature, score)
+            yield self._coefficients

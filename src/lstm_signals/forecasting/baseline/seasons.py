@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from ...intervals import DAY
-from ..online import Buffer, Delay, zero_if_nan
+from ..online import Buffer, Delay, side_by_side, zero_if_nan
 
 
 class Season:
@@ -23,13 +23,13 @@ class Season:
         if self._cycle == 1:
             return np.zeros(len(times))
         slots, factors = times % self._cycle, []
-        for slot, origin, size in zip(
-            slots.tolist(), self._slots(slots).tolist(), sizes.tolist(), strict=True
-        ):
-            if size >= 0:
-                self._sizes[origin] += (size - 1 - self._sizes[origin]) / self._memory
-                self._overall += (size - 1 - self._overall) / (5 * self._memory)
-            factors.append((1.01 + self._sizes[slot]) / (1.01 + self._overall))
+        means, overall, memory = self._sizes, self._overall, self._memory
+        for slot, origin, excess in side_by_side(slots, self._slots(slots), sizes - 1).tolist():
+            if excess >= -1:
+                means[origin] += (excess - means[origin]) / memory
+                overall += (excess - overall) / (5 * memory)
+            factors.append((1.01 + means[slot]) / (1.01 + overall))
+        self._overall = overall
         return 2 * np.log(factors)
 
 
