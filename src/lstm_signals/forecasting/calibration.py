@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .online import Delay, side_by_side
+from .online import Delay, clipped, side_by_side
 
 TAIL = 0.05
 FIRST_WIDTH = 1.6
@@ -49,5 +49,5 @@ class Calibration:
         self._weight = weight
         self._seen = seen[-1]
         widths_below, widths_above, rates = np.array(rows).reshape(-1, 3).T
-        odds = rates / (1 - rates) * np.exp((SLOPE * (expected - drift) / volatility).clip(-30, 30))
+        odds = rates / (1 - rates) * np.exp(clipped(SLOPE * (expected - drift) / volatility, -30, 30))
         return expected - widths_below * volatility, expected + widths_above * volatility, odds / (1 + odds)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .online import Delay, Smoother
+from .online import Delay, Smoother, clipped
 from .outcomes import lags, spans
 from .panel import PanelDelay, PanelIndex
 
@@ -78,7 +78,7 @@ class Combiner:
         product, square, _ = self._overlap(index, np.concatenate([given, means], axis=1), others)
         on_given, on_model = (product / (square + 1e-30)).reshape(-1, 2, 3).swapaxes(0, 1)
         trust = np.minimum(trust / (1 - np.minimum(on_given * on_model, MOST_OVERLAP)), 1)
-        return trust, (1 - trust * on_given).clip(0, 1)
+        return trust, clipped(1 - trust * on_given, 0, 1)
 
     def track_records(self) -> TrackRecords:
         return [record.as_values() for record in self._records]
@@ -119,7 +119,7 @@ class _Blend:
 
         product, square, variance = self.records[1](index, blend, outcomes)
         slope, t = product / (square + 1e-30), product / np.sqrt(variance + 1e-30)
-        return blend, slope.clip(LEAST_SLOPE, 1) / (1 + np.exp(2 * (EVEN_ODDS_T - np.maximum(t, -20))))
+        return blend, clipped(slope, LEAST_SLOPE, 1) / (1 + np.exp(2 * (EVEN_ODDS_T - np.maximum(t, -20))))
 
 
 class _TrackRecord:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .online import Delay, Smoother, side_by_side
+from .online import Delay, Smoother, clipped, side_by_side
 
 DECIMALS = 8
 """Ratios are rounded, so that a history rescaled by a split or a dividend is the same history."""
@@ -57,5 +57,5 @@ class MoveReader:
         # The way back from an outlier shows that it was a bad tick, and is no second shock.
         outlier = self._previous_outlier(np.where(np.abs(exact) > cap, exact, np.nan))
         size = np.where(np.abs(exact + outlier) < 0.2 * np.abs(outlier), np.nan, size)
-        change, gap, size, to_open = np.minimum(np.maximum([change, gap, size, to_open], -cap), cap)
-        return Moves(exact, change, gap, size, (volume - usual_volume).clip(-2, 2), above, below, to_open)
+        change, gap, size, to_open = clipped(np.array([change, gap, size, to_open]), -cap, cap)
+        return Moves(exact, change, gap, size, clipped(volume - usual_volume, -2, 2), above, below, to_open)

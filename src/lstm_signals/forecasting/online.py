@@ -19,6 +19,11 @@ def zero_if_nan(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), 0, values)
 
 
+def clipped(values: np.ndarray, least: ArrayLike, most: ArrayLike) -> np.ndarray:
+    """Likewise for `np.clip`."""
+    return np.minimum(np.maximum(values, least), most)
+
+
 class Buffer:
     """An array that grows at the end, at constant cost per row."""
 
@@ -64,6 +69,11 @@ class Delay:
     def windows(self, rows: np.ndarray) -> np.ndarray:
         """For each new row, the last `bars` rows up to and including it, along the second axis."""
         return self.joined(rows)[np.arange(len(rows))[:, None] + np.arange(len(self._last)) + 1]
+
+    def sliding(self, values: np.ndarray) -> np.ndarray:
+        """For single values, the same as a view."""
+        joined = self.joined(values)[1:]
+        return np.ndarray((len(values), len(self._last)), joined.dtype, joined, 0, joined.strides * 2)
 
     def joined(self, rows: np.ndarray) -> np.ndarray:
         """The last `bars` rows, and then the new ones."""

@@ -5,7 +5,7 @@ import numpy as np
 from .baseline.model import LARGEST_RESIDUAL
 from .features.base import Observed
 from .forecasts import HOLDING_BARS
-from .online import Delay, side_by_side, zero_if_nan
+from .online import Delay, clipped, side_by_side, zero_if_nan
 
 
 def spans(horizon: int) -> np.ndarray:
@@ -37,4 +37,6 @@ class Outcomes:
         held = self._changes.windows(zero_if_nan(moves.change))[:, :-1].sum(axis=1) + to_fill
         reached = side_by_side(baseline.realised, held) - missed
         standardised = (reached - drift * self._shares) / (volatility * np.sqrt(self._shares))
-        return np.column_stack([baseline.residual, standardised.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)])
+        return np.column_stack(
+            [baseline.residual, clipped(standardised, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)]
+        )

@@ -8,7 +8,7 @@ import numpy as np
 from ... import intervals
 from ...intervals import DAYS_A_YEAR
 from ..moves import Moves
-from ..online import Delay, Smoother, side_by_side, zero_if_nan
+from ..online import Delay, Smoother, clipped, side_by_side, zero_if_nan
 from .regression import GammaRegression
 from .seasons import Anniversary, Season
 
@@ -99,6 +99,6 @@ class BaselineModel:
         years = (times - self._first_time) / (DAYS_A_YEAR * intervals.DAY)
         drift = self._horizon * mean_return * years / (years + DRIFT_PRIOR_YEARS)
         drift_then, volatility_then = self._forecasts(side_by_side(drift, volatility)).T
-        residual = ((realised - drift_then) / volatility_then).clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)
+        residual = clipped((realised - drift_then) / volatility_then, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
         named = dict(zip(_REGRESSORS, regressors.T, strict=True))
         return Baseline(drift, volatility, realised, residual, usual_size, named)

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..online import clipped
+
 UPDATE_ROWS = 10
 MEMORY_ROWS = 4000
 LARGEST_RATIO = 30
@@ -30,7 +32,7 @@ class GammaRegression:
         if whole:
             in_force += self._learn(rows[:whole].reshape(-1, UPDATE_ROWS, rows.shape[1]))
         coefficients = np.array(in_force)[np.arange(waiting, len(rows)) // UPDATE_ROWS]
-        return (regressors * coefficients).sum(axis=1).clip(-8, 8)
+        return clipped((regressors * coefficients).sum(axis=1), -8, 8)
 
     def _learn(self, blocks: np.ndarray) -> Iterator[np.ndarray]:
         """The coefficients after each block of training rows."""

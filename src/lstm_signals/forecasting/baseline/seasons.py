@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from ...intervals import DAY
-from ..online import Buffer, Delay, side_by_side, zero_if_nan
+from ..online import Buffer, Delay, clipped, side_by_side, zero_if_nan
 
 
 class Season:
@@ -47,6 +47,6 @@ class Anniversary:
         if not self._daily:
             return np.zeros(len(times))
         self._times.append(times)
-        self._jumps.append(zero_if_nan(sizes - 2).clip(0, 4))
+        self._jumps.append(clipped(zero_if_nan(sizes - 2), 0, 4))
         rows = np.searchsorted(self._times[:], times[:, None] - 91 * DAY * np.arange(1, 9), side="right")
         return np.sqrt((self._jumps[rows] * self._WEIGHTS).sum(axis=1))

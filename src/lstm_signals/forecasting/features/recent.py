@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..online import Delay, Latest, Smoother, side_by_side, zero_if_nan
+from ..online import Delay, Latest, Smoother, clipped, side_by_side, zero_if_nan
 from .base import LIMIT, Columns, FeatureSet, Observed
 
 LAGS = 10
@@ -22,12 +22,17 @@ class Recent(FeatureSet):
 
     def __call__(self, new: Observed) -> Columns:
         expected = self._volatility(new.baseline.volatility) / np.sqrt(self._horizon)
-        change, gap = zero_if_nan(np.array([new.moves.change, new.moves.gap]) / expected).clip(-LIMIT, LIMIT)
+        change, gap = clipped(
+            zero_if_nan(np.array([new.moves.change, new.moves.gap]) / expected), -LIMIT, LIMIT
+        )
         # An LSTM could remember the last returns, but from a few thousand noisy bars it seldom learns to.
         lags = self._lags.windows(change).T
         sizes = np.minimum((np.abs(lags) - _MEAN_SIZE) / _SPREAD_OF_SIZES, LIMIT)
         regime = REGIME_WEIGHT * np.array([gap, *(new.baseline.regressors[name] for name in _REGIME)])
-        names, columns = [*_RETURNS, *_SIZES, "gap", *_REGIME], [*lags, *sizes, *regime.clip(-LIMIT, LIMIT)]
+        names, columns = (
+            [*_RETURNS, *_SIZES, "gap", *_REGIME],
+            [*lags, *sizes, *clipped(regime, -LIMIT, LIMIT)],
+        )
         if new.inputs:
             names += [f"{name}:{part}" for part in ("level", "change") for name in new.inputs]
             columns += [*self._inputs(side_by_side(*new.inputs.values())).T]
@@ -48,4 +53,4 @@ class _Standardiser:
         centred = both - means
         # The floor keeps a constant's rounding errors from being read as moves.
         scaled = centred / (1.25 * self._spreads(np.abs(centred)) + 1e-9 * np.abs(means) + 1e-300)
-        return (np.nan_to_num(scaled, posinf=0, neginf=0).round(4) + 0.0).clip(-LIMIT, LIMIT)
+        return clipped(np.nan_to_num(scaled, posinf=0, neginf=0).round(4) + 0.0, -LIMIT, LIMIT)

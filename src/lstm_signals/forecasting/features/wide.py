@@ -1,10 +1,9 @@
 """The shape of a bar, slow trends and the earnings calendar: features that take many series to learn."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from ...intervals import DAY, DAYS_A_YEAR
-from ..online import Buffer, Delay, Smoother, side_by_side, zero_if_nan
+from ..online import Buffer, Delay, Smoother, clipped, side_by_side, zero_if_nan
 from .base import LIMIT, Columns, FeatureSet, Observed
 
 # Running means: of what, and over how many bars.
@@ -36,7 +35,7 @@ class Wide(FeatureSet):
 
     def __init__(self, horizon: int, inputs: int) -> None:
         self._previous, self._means = Delay(1, 4), Smoother(_MEMORIES, weight=_MEMORIES / 4)
-        self._levels, self._level = Delay(_YEAR_BARS - 1, fill=0), 0.0
+        self._levels, self._level = Delay(_YEAR_BARS, fill=0), 0.0
         self._earnings = _Anniversaries()
 
     def __call__(self, new: Observed) -> Columns:
@@ -44,11 +43,11 @@ class Wide(FeatureSet):
         before = self._previous(side_by_side(usual, baseline.volatility, moves.change, moves.gap)).T
         usual_before, expected, change_before, gap_before = before
         parts = [moves.change, moves.gap, moves.size, moves.above, moves.below, change_before, gap_before]
-        move, gap, size, above, below, last_move, last_gap = zero_if_nan(np.array(parts) / usual_before).clip(
-            -8, 8
+        move, gap, size, above, below, last_move, last_gap = clipped(
+            zero_if_nan(np.array(parts) / usual_before), -8, 8
         )
         activity = zero_if_nan(moves.volume)
-        residual = zero_if_nan(moves.change / expected).clip(-6, 6)
+        residual = clipped(zero_if_nan(moves.change / expected), -6, 6)
         log_size, log_gap = np.log(size + 0.2), np.log(np.abs(gap) + 0.1)
         bounded = 2 * np.tanh(move / 2)
         overnight = 2 * np.tanh(gap)
@@ -86,7 +85,7 @@ class Wide(FeatureSet):
             "jump": jump,
             "no_range": np.isnan(moves.above),
             "no_volume": np.isnan(moves.volume),
-            "log_usual_size": 1.5 * np.log(usual / 0.02).clip(-1.5, 1.5),
+            "log_usual_size": 1.5 * clipped(np.log(usual / 0.02), -1.5, 1.5),
             "log_volatility": 4 * np.log(baseline.volatility / usual),
             "drift": 30 * baseline.drift / baseline.volatility,
             **{f"regressor_{name}": 2 * baseline.regressors[name] for name in _REGRESSORS},
@@ -99,7 +98,7 @@ class Wide(FeatureSet):
     def _extremes(self, change: np.ndarray, usual: np.ndarray) -> Columns:
         level = np.add.accumulate(np.append(self._level, change))[1:]
         self._level = level[-1]
-        year = sliding_window_view(self._levels.joined(level), _YEAR_BARS)
+        year = self._levels.sliding(level)
         month = year[:, -_MONTH_BARS:]
         return {
             "below_year_high": np.log1p((year.max(axis=1) - level) / usual) - 1.5,

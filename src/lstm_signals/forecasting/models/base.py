@@ -12,6 +12,7 @@ import numpy as np
 
 from ...settings import Settings
 from ..features import Recent, names_of
+from ..online import clipped
 
 
 class TrainingRows(NamedTuple):
@@ -124,7 +125,7 @@ class Model(ABC):
         self, outputs: np.ndarray, close: np.ndarray, drift: np.ndarray, volatility: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Each member's expected standardised residual, and the log of that residual's variance."""
-        return outputs[:, :, 0], outputs[:, :, 1].clip(-3, 3)
+        return outputs[:, :, 0], clipped(outputs[:, :, 1], -3, 3)
 
     def neutral(self, state: Any) -> np.ndarray:
         """The value of each feature that says nothing."""

@@ -43,7 +43,7 @@ class Networks:
 
         def run(start: int) -> np.ndarray:
             x = steps[..., start : start + self._batch]
-            return self._outputs(map(self._layers[0].applied, x), x[-1])
+            return self._outputs(self._layers[0].applied(x), x[-1])
 
         return self._in_batches(run, steps.shape[-1])
 

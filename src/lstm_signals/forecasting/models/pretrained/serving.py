@@ -5,7 +5,7 @@ import numpy as np
 from ...combining import SQUARES_VARIANCE, Signals
 from ...features import Encoder
 from ...features.base import Observed
-from ...online import Delay, Smoother, side_by_side, zero_if_nan
+from ...online import Delay, Smoother, clipped, side_by_side, zero_if_nan
 from ...outcomes import lags, spans
 from .tasks import FIRST_BAR, LARGEST_SQUARE, over_horizon, slopes_at
 from .vintages import Vintages, years_of
@@ -70,5 +70,5 @@ class Pretrained:
 
         ratio = new.next_bar.volatility / new.baseline.volatility
         returns = signals[:, :-1] * ratio[:, None] * np.sqrt(self._horizon / spans(self._horizon))
-        excess = np.where(served > 0, signals[:, -1] * ratio**2 - 1, 0).clip(-0.95, 20)
+        excess = clipped(np.where(served > 0, signals[:, -1] * ratio**2 - 1, 0), -0.95, 20)
         return side_by_side(*returns.T, excess), prior

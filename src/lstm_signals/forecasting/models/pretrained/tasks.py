@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ...baseline.model import LARGEST_RESIDUAL, Baseline
 from ...forecasts import HOLDING_BARS
 from ...moves import Moves
-from ...online import side_by_side, zero_if_nan
+from ...online import clipped, side_by_side, zero_if_nan
 
 
 class Task(NamedTuple):
@@ -54,7 +54,7 @@ def outcomes_of(years: np.ndarray, moves: Moves, baseline: Baseline) -> np.ndarr
                 steps.sum(axis=1) - name.startswith("open") * gaps[:, 0] + name.endswith("open") * gaps[:, -1]
             )
             label = (total - bars * baseline.drift) / (baseline.volatility * np.sqrt(bars))
-            label = label.clip(-LARGEST_RESIDUAL, LARGEST_RESIDUAL)
+            label = clipped(label, -LARGEST_RESIDUAL, LARGEST_RESIDUAL)
         columns.append(np.where(ahead(years, known_after)[:, -1] == years, label, np.nan))
     return np.array(columns, np.float32).T
 
@@ -71,7 +71,7 @@ def over_horizon(outputs: np.ndarray, horizon: int, has_open: np.ndarray) -> np.
     # With no open, an order fills a whole bar later.
     missed = np.where(has_open, next_close - session, next_close)
     held = np.where(has_open, held, held_close - next_close) + (horizon > HOLDING_BARS) * (whole - held_close)
-    excess = np.expm1(outputs[:, len(RETURNS) :][:, : len(_SPANS)].clip(-3, 3)) * _SPANS
+    excess = np.expm1(clipped(outputs[:, len(RETURNS) :][:, : len(_SPANS)], -3, 3)) * _SPANS
     return side_by_side(whole, whole - missed, held, horizon + (excess * weights).sum(axis=1))
 
 
