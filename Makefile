@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint install-check
@@ -15,12 +15,12 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# On each of PYTHONS, installs beside the lowest and the highest versions of the libraries, and runs the demo.
-PYTHONS ?= python3.11 python3.12 python3.13
+# Installs beside the lowest and the highest versions of the libraries, and runs the demo.
+OLDEST_PYTHON ?= python3.13
 install-check: .venv/installed
-	$(BIN)/python tests/install_check.py $(PYTHONS)
+	$(BIN)/python tests/install_check.py $(OLDEST_PYTHON) $(PYTHON)
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[dev]"
 	touch $@

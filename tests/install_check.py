@@ -1,6 +1,7 @@
-"""`make install-check`: on each Python named, install into empty environments and run the demo there.
+"""`make install-check`: install into empty environments and run the demo there.
 
-A wheel goes beside the lowest versions that we support, which are Colab's, and a git URL beside the highest.
+A wheel goes beside the lowest versions that we support, which are Colab's, on the first Python named. A git
+URL goes beside the highest, on each.
 """
 
 import subprocess
@@ -51,6 +52,6 @@ if __name__ == "__main__":
         assert len(vintages) > 20 and vintages <= {
             Path(name).name for name in zipfile.ZipFile(wheel).namelist()
         }
+        check(sys.argv[1], [wheel, *lowest()], "lowest")
         for python in sys.argv[1:]:
-            check(python, [wheel, *lowest()], "lowest")
             check(python, [f"git+{ROOT.as_uri()}"], "highest")

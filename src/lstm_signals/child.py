@@ -23,7 +23,7 @@ import numpy as np
 
 from .errors import LSTMSignalsError
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 SELDOM_COLLECTED = 100_000
 """New objects between searches for garbage. At Python's 700, those are a tenth of an import or an account."""
 REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**24), "MALLOC_TRIM_THRESHOLD_": str(2**26)}

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 """Called with the work done and the work in all, first with nothing done."""
-Stages = Callable[[str], AbstractContextManager[Progress | None]]
+type Stages = Callable[[str], AbstractContextManager[Progress | None]]
 """Called with the name of each stage, for a context that yields its `Progress`."""
 
 

@@ -29,7 +29,7 @@ from .trading.simulation import trade
 from .trading.user_strategy import StrategyChoice, UserStrategy, user_strategy
 from .workers import Workers, succeeded
 
-Forecasters = Mapping[str, Any] | None
+type Forecasters = Mapping[str, Any] | None
 
 
 def run_backtest(

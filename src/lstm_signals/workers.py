@@ -10,15 +10,12 @@ import operator
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from typing import Any
 
 from .child import REUSE_MEMORY, begin_as_child
 from .errors import IN_COMMAND, DownloadError, InputError, LSTMSignalsError, UserCodeError
 from .progress import Progress, unreported
 from .settings import Settings
-
-Key = TypeVar("Key")
-Value = TypeVar("Value")
 
 CONNECT_SECONDS = 5
 FIRST_WORKER_SECONDS = 20
@@ -30,7 +27,9 @@ class Workers:
     def __init__(self, executor: Executor | None = None) -> None:
         self._executor = executor
 
-    def run(self, tasks: Mapping[Key, Callable[[], Value]]) -> Iterator[tuple[Key, Value | LSTMSignalsError]]:
+    def run[Key, Value](
+        self, tasks: Mapping[Key, Callable[[], Value]]
+    ) -> Iterator[tuple[Key, Value | LSTMSignalsError]]:
         """Each task's key with its result, or with the fault in its prices or settings, once it is ready.
 
         Any other error is not one task's own, so it is raised. An executor begins at once; this process runs
@@ -44,7 +43,7 @@ class Workers:
             }
         return ((key, _checked(outcome)) for key, outcome in _arrivals(keys))
 
-    def collect(
+    def collect[Key, Value](
         self,
         tasks: Mapping[Key, Callable[[], Value]],
         progress: Progress | None = None,
@@ -64,7 +63,7 @@ class Workers:
         return {key: results[key] for key in tasks if key in results}, failures
 
 
-def _arrivals(keys: dict[Future[Any], Key]) -> Iterator[tuple[Key, Any]]:
+def _arrivals[Key](keys: dict[Future[Any], Key]) -> Iterator[tuple[Key, Any]]:
     with _unless_lost():
         for future in as_completed(keys):
             yield keys.pop(future), future.result()  # popped, so that results do not pile up
@@ -89,7 +88,7 @@ def _unless_lost() -> Iterator[None]:
         ) from error
 
 
-def succeeded(outcome: Value | LSTMSignalsError) -> Value:
+def succeeded[Value](outcome: Value | LSTMSignalsError) -> Value:
     if isinstance(outcome, LSTMSignalsError):
         raise outcome
     return outcome
@@ -129,7 +128,7 @@ def portable(settings: Settings) -> Settings:
     return settings.replace(workers=None, scheduler=None)
 
 
-def _attempt(task: Callable[[], Value], in_command: bool | None = None) -> Value | Exception:
+def _attempt[Value](task: Callable[[], Value], in_command: bool | None = None) -> Value | Exception:
     if in_command is not None:
         IN_COMMAND.set(in_command)
     try:

@@ -299,15 +299,16 @@ def test_a_sweep_over_processes_trains_once_after_the_parent_has_used_tensorflow
         if __name__ == "__main__":
             import tensorflow as tf
             tf.matmul(tf.ones((99, 99)), tf.ones((99, 99)))
-            for method, optreturn in zip(METHODS, (False, True)):
+            for method, optreturn in zip(METHODS, (False, True, False)):
                 multiprocessing.set_start_method(method, force=True)
                 cerebro = bt.Cerebro(maxcpus=2, optreturn=optreturn)
                 cerebro.adddata(bt.feeds.PandasData(dataname=load_prices(demo=True, start="2018-01-01")))
                 cerebro.optstrategy(LSTMStrategy, rebalance_band=[0.05, 0.1, 0.2])
                 print(len(cerebro.run()), end=" ", flush=True)
     """
-    methods = ["fork" if "fork" in multiprocessing.get_all_start_methods() else "spawn", "spawn"]
-    assert run_script(script.replace("METHODS", repr(methods)), tmp_path).split() == ["fit"] * 6 + ["3", "3"]
+    methods = sorted({"fork", "forkserver", "spawn"} & {*multiprocessing.get_all_start_methods()})
+    printed = run_script(script.replace("METHODS", repr(methods)), tmp_path)
+    assert printed.split() == ["fit"] * 6 + ["3"] * len(methods)
 
 
 def test_it_plots_with_the_prices_and_leaves_its_host_alone(tmp_path):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Tone = Literal["good", "neutral", "bad", "warning"]
+type Tone = Literal["good", "neutral", "bad", "warning"]
 
 
 class Finding(NamedTuple):

@@ -39,7 +39,7 @@ class Ranking:
     quantiles: pd.DataFrame
 
 
-Pair = tuple[pd.DataFrame, pd.DataFrame]
+type Pair = tuple[pd.DataFrame, pd.DataFrame]
 """Returns from the close, and from the next open."""
 
 

@@ -14,7 +14,7 @@ from ..trading.sizing import in_lots
 from ..trading.user_strategy import UserStrategy
 from .holdings import Holdings
 
-Rows = dict[str, dict[str, Any]]
+type Rows = dict[str, dict[str, Any]]
 """By ticker."""
 
 

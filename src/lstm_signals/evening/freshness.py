@@ -1,5 +1,7 @@
 """Whether prices are recent enough to trade on."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 
@@ -37,4 +39,5 @@ def _trading_days(bars: pd.DataFrame, end: pd.Timestamp) -> int:
     """Those after the last bar and before the day of `end`. Weekends count if it trades on them."""
     recent = bars.index[bars.index > bars.index[-1] - pd.Timedelta(days=14)]
     week = "1111111" if {1, 5} <= set(recent.day_of_week) else "1111100"
-    return max(0, int(np.busday_count(np.datetime64(bars.index[-1], "D") + 1, end.date(), week)))
+    first = bars.index[-1].date() + timedelta(days=1)
+    return max(0, int(np.busday_count(first, end.date(), week)))

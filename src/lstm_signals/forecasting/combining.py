@@ -20,7 +20,7 @@ MOST_OVERLAP = 0.5
 SQUARES_VARIANCE = 4
 """Of squared standardised residuals, which have fat tails."""
 
-TrackRecords = list[tuple[int, list[float]]]
+type TrackRecords = list[tuple[int, list[float]]]
 """As plain values: each one's count of times, and its running means."""
 
 

@@ -1,7 +1,6 @@
 """Forecasts from the user's own models, put on the same bars as ours."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from ..prices import read_dated_table, unadjusted_close
 from ..settings import Settings
 from .forecasts import LINES
 
-ExternalForecasts: TypeAlias = Mapping[str, pd.Series] | pd.DataFrame | None
+type ExternalForecasts = Mapping[str, pd.Series] | pd.DataFrame | None
 
 RESERVED = (
     *("date", "close", "actual", "target_date", "lstm", "lstm_raw", "naive", "drift", "sma", "ema"),

@@ -136,7 +136,7 @@ def _from_numbers(table: Table, column: int, texts: pa.Array) -> Times:
     per_second = 1000.0 ** np.searchsorted([1e10, 1e13, 1e16], size)
     # Some exchanges change unit midway. Near 1970, though, small values are simply small.
     if (values / per_second).min() < 6e8 or (values / per_second).max() > 4e9:
-        per_second = per_second.max()
+        per_second[:] = per_second.max()
     utc = pd.DatetimeIndex(np.round(values / per_second * 1e3).astype("int64").astype("M8[ms]")).as_unit("us")
     return Times(utc, utc)
 

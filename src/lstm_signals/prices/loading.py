@@ -31,7 +31,7 @@ from .layout import Layout, find_series
 from .resampling import first_interval
 from .table import Table
 
-Loader = Callable[[], pd.DataFrame]
+type Loader = Callable[[], pd.DataFrame]
 
 
 def load_prices(

@@ -15,7 +15,7 @@ from tsdownsample import MinMaxDownsampler
 from ..evaluation.performance import drawdown
 from ..wording import legible
 
-Spec = dict[str, Any]
+type Spec = dict[str, Any]
 
 MOST_POINTS = 8000
 MOST_VALUES = 120_000

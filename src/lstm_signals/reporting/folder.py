@@ -31,7 +31,7 @@ SETTINGS_HEADER = (
 )
 """Settings are meant to be edited and run again, so a changed file that still starts with this is ours."""
 
-Place = str | os.PathLike[str]
+type Place = str | os.PathLike[str]
 
 
 def check(folder: Place, names: Iterable[str] = (*RUN_FILES, *PAGES)) -> None:

@@ -123,7 +123,7 @@ def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return base | changes
 
 
-SettingsLike = Settings | str | os.PathLike[str] | None
+type SettingsLike = Settings | str | os.PathLike[str] | None
 
 
 def as_settings(settings: SettingsLike = None, **changes: Any) -> Settings:

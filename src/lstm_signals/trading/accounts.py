@@ -18,7 +18,7 @@ from .market import Market, Pool, calendar
 from .rule import ema_lead, rule_weights, sign_weights, sma_lead
 from .sizing import DRIFT, Band
 
-Models = Mapping[str, Mapping[str, Forecasts]]
+type Models = Mapping[str, Mapping[str, Forecasts]]
 """Each model's forecasts, by ticker. The first model is `lstm`."""
 
 

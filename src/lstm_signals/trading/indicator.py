@@ -21,6 +21,9 @@ from .feed import opens_of, origin
 from .periods import NOT_YET, SetsOwnPeriod, set_period
 from .sources import FeedJoin, Source, feed_of, preloaded_copy
 from .stream import ForecastStream
+from .sweeps import allow_parallel_sweeps
+
+allow_parallel_sweeps()
 
 APPLIED = ENGINE | {"stock_splits"}
 

@@ -15,7 +15,7 @@ from .costs import Costs
 from .feed import to_days
 from .liquidity import had_trades, half_spreads
 
-Pool = Mapping[str, pd.DataFrame]
+type Pool = Mapping[str, pd.DataFrame]
 TRADED_BARS = 63
 
 

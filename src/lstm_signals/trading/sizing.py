@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-Fees = Callable[[float, float], float]
+type Fees = Callable[[float, float], float]
 """Of a size and a price, in money."""
 
 DRIFT = 0.1

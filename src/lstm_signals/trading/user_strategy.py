@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..user_code import UserCode
 from .weight_strategy import WeightStrategy
 
-StrategyChoice = type[bt.Strategy] | str | Path | UserCode | None
+type StrategyChoice = type[bt.Strategy] | str | Path | UserCode | None
 
 
 class UserStrategy(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
@@ -18,8 +18,8 @@ from ..settings.scopes import EVERYTHING, refuse_unused
 from ..wording import legible
 from ..workers import Workers
 
-Prices: TypeAlias = Mapping[str, pd.DataFrame | pd.Series | Loader] | pd.DataFrame | Iterable[str] | None
-Failures = dict[str, LSTMSignalsError]
+type Prices = Mapping[str, pd.DataFrame | pd.Series | Loader] | pd.DataFrame | Iterable[str] | None
+type Failures = dict[str, LSTMSignalsError]
 
 
 def load_pool(prices: Prices, settings: Settings) -> tuple[dict[str, pd.DataFrame], Failures]:

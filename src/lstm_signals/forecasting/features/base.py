@@ -7,7 +7,7 @@ import numpy as np
 from ..baseline.model import Baseline
 from ..moves import Moves
 
-Columns = dict[str, np.ndarray]
+type Columns = dict[str, np.ndarray]
 LIMIT = 4
 """Standardised features are cut off at this many standard deviations."""
 

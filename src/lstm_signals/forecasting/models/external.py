@@ -17,7 +17,7 @@ from ...user_code import UserCode
 from .base import Forecaster, Model, Past
 from .lstm.training import steps_for
 
-ModelChoice = Any
+type ModelChoice = Any
 """A scikit-learn regressor, a function that builds a Keras model, a `Forecaster`, or FILE.py:NAME."""
 KERAS_EFFORT = 6
 """Our networks learn from six bars of each window and a Keras model from one, so it takes more steps."""

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from .layers import Architecture, Objective
 
-Tensor = Any
+type Tensor = Any
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "linear": lambda x: x,
     "relu": tf.nn.relu,

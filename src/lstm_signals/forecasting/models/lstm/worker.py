@@ -23,7 +23,7 @@ _INLINE = tf.compat.v1.ConfigProto(
     experimental={"executor_type": "SINGLE_THREADED_EXECUTOR"},
 )
 _SHARE = os.environ.get("OMP_NUM_THREADS", "")  # set where several workers divide the cores
-_THREADS = ThreadPoolExecutor(int(_SHARE) or None if _SHARE.isdecimal() else os.cpu_count())
+_THREADS = ThreadPoolExecutor(int(_SHARE) or None if _SHARE.isdecimal() else os.process_cpu_count())
 
 
 def train(arrays: Arrays, shape: list[Any], objective: list[Any]) -> Arrays:

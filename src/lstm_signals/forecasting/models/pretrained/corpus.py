@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,6 @@ from ...moves import MoveReader
 from .tasks import FIRST_BAR, RETURNS, outcomes_of
 from .vintages import Design, years_of
 
-Value = TypeVar("Value")
 SLICE = 16
 """Bars in a training slice."""
 FEWEST_TO_RANK = 10
@@ -114,7 +113,7 @@ def assemble(
     return Corpus(times, chosen, features, *_across_series(times, outcomes)), names, skipped
 
 
-def _gathered(
+def _gathered[Value](
     workers: Workers, tasks: Mapping[Path, Callable[[], dict[str, Value | str]]], progress: Progress | None
 ) -> tuple[dict[str, Value], dict[str, str]]:
     """What each file's series gave, in order of name, and the reasons of those that gave nothing."""
@@ -128,7 +127,7 @@ def _gathered(
     return {n: v for n, v in pairs if not isinstance(v, str)}, {n: v for n, v in pairs if isinstance(v, str)}
 
 
-def _each_series(
+def _each_series[Value](
     settings: Settings, use: Callable[[str, np.ndarray, np.ndarray], Value], names: Collection[str] = ()
 ) -> dict[str, Value | str]:
     results: dict[str, Value | str] = {}

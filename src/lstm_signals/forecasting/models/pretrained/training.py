@@ -87,8 +87,10 @@ def evidence(corpus: Corpus, vintages: Vintages, year: int) -> np.ndarray:
     """For each task, the sums of forecast × outcome and of forecast², over the bars of one year."""
     rows = np.flatnonzero(corpus.chosen & (years_of(corpus.times) == year))
     sums = np.zeros((2, corpus.outcomes.shape[1]))
+    if year not in vintages.manifest.vintages:
+        return sums
     lags = np.arange(1 - vintages.design.window, 1)
-    for some in np.split(rows, range(0, len(rows), 20_000))[1:] if year in vintages.manifest.vintages else ():
+    for some in np.split(rows, range(0, len(rows), 20_000))[1:]:
         read = np.unique(some[:, None] + lags)
         made = vintages.outputs(year, corpus.features[read])[read.searchsorted(some + lags[0])]
         outcomes = corpus.outcomes[some]
