@@ -26,6 +26,8 @@ quantstats.reports.html(returns[0].rename("a"), returns[1].rename("b"), output="
 """
 LOAD = "import sys, backtrader as bt, lstm_signals as ls; bars = ls.load_prices(csv=sys.argv[1])\n"
 CEREBRO = LOAD + """
+from lstm_signals.trading.sweeps import allow_parallel_sweeps
+allow_parallel_sweeps()  # the sweep on an SMA needs it too
 class Mine(bt.Strategy):
     params = (("margin", 0),)
     def __init__(self):
