@@ -61,3 +61,10 @@ def test_a_window_has_the_same_outputs_in_any_batch(name):
     whole = networks(windows)
     np.testing.assert_array_equal(in_pieces(networks, windows, rng), whole)
     np.testing.assert_array_equal(networks.sliding(rows), whole)
+
+
+@pytest.mark.filterwarnings("error")
+def test_huge_inputs_open_or_shut_every_gate():
+    networks = Networks(Architecture(("lstm:1",), 2, 1, 1), np.array([[1] * 8 + [0] * 4 + [1, 0]]))
+    windows = np.array([[[1000], [1000]], [[-1000], [-1000]]], np.float32)
+    np.testing.assert_allclose(networks(windows).ravel(), [np.tanh(2), 0], atol=1e-6)

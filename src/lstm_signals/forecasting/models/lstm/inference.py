@@ -9,9 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from .layers import Architecture, Layer
 
-CELLS = 16_384
+CELLS = 32_768
 """Windows are run about this many units at a time, so that the work stays in the processor's cache."""
 
+_EXPONENTS = np.array([-1, -2, -1, -1], np.float32)
+"""By gate, so that one `exp` serves all four, at a third of the cost of `tanh` on many processors:
+sigmoid(x) is 1 / (1 + exp(-x)), and tanh(x) is 2 / (1 + exp(-2 x)) - 1."""
 _ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "linear": lambda x: x,
     "relu": lambda x: np.maximum(x, 0),
@@ -31,10 +34,10 @@ class Networks:
         for layer, arrays in shape.unflatten(weights.astype(np.float32)):
             if arrays:
                 kernel, bias = arrays[0].swapaxes(1, 2), arrays[1][:, :, None]
+                parts = [*map(_on_grid, np.split(kernel, [layer.inputs], axis=2)), bias]
                 if layer.kind == "lstm":
-                    kernel, bias = _for_one_tanh(kernel), _for_one_tanh(bias)
-                direct, recurrent = map(_on_grid, np.split(kernel, [layer.inputs], axis=2))
-                self._layers.append(_Weights(layer, direct, recurrent, bias))
+                    parts = [part * _EXPONENTS.repeat(layer.units)[:, None] for part in parts]
+                self._layers.append(_Weights(layer, *parts))
         self._batch = max(32, CELLS // (len(weights) * max(one.layer.units for one in self._layers)))
 
     def __call__(self, windows: np.ndarray) -> np.ndarray:
@@ -61,7 +64,7 @@ class Networks:
 
     def _in_batches(self, run: Callable[[int], np.ndarray], count: int) -> np.ndarray:
         # Threads gain nothing on products this small, and in a sweep they fight over the cores.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with _thread_pools().limit(limits=1, user_api="blas"), np.errstate(over="ignore"):
             outputs = [run(start) for start in range(0, count, self._batch)]
         return np.concatenate(outputs, axis=-1, dtype=float).transpose(2, 0, 1)
 
@@ -112,23 +115,17 @@ def _on_grid(values: np.ndarray) -> np.ndarray:
     return rounded
 
 
-def _for_one_tanh(matrix: np.ndarray) -> np.ndarray:
-    """Halves the gates' rows and puts them first: sigmoid(x) is (1 + tanh(x / 2)) / 2."""
-    input_gate, candidate, forget_gate, output_gate = np.split(matrix, 4, axis=1)
-    return np.concatenate([input_gate / 2, forget_gate / 2, output_gate / 2, candidate], axis=1)
-
-
 def _lstm(recurrent: np.ndarray, from_inputs: Iterable[np.ndarray]) -> list[np.ndarray]:
     """The hidden state [network, unit, batch] after each step."""
     networks, _, units = recurrent.shape
     hidden: list[np.ndarray] = []
-    cell = np.zeros(1, np.float32)
+    cell: np.ndarray = np.zeros(1, np.float32)
     for added in from_inputs:
-        gates = np.tanh(_affine(recurrent, hidden[-1], added) if hidden else added)
-        sigmoids = gates[:, : 3 * units]
-        sigmoids *= 0.5
-        sigmoids += 0.5
-        input_gate, forget_gate, output_gate, candidate = gates.reshape(networks, 4, units, -1).swapaxes(0, 1)
-        cell = forget_gate * cell + input_gate * candidate
-        hidden.append(output_gate * np.tanh(cell))
+        divisors = np.exp(_affine(recurrent, hidden[-1], added) if hidden else added)
+        divisors += 1  # infinite for a gate that is shut
+        input_gate, candidate, forget_gate, output_gate = divisors.reshape(networks, 4, units, -1).swapaxes(
+            0, 1
+        )
+        cell = cell / forget_gate + (2 / candidate - 1) / input_gate
+        hidden.append(np.tanh(cell) / output_gate)
     return hidden
