@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from neuralforecast import NeuralForecast
 from neuralforecast.models import LSTM
+from torch.optim.lr_scheduler import StepLR
 
 logging.disable(logging.INFO)
 rows = pd.read_csv(sys.argv[1])
@@ -24,6 +25,9 @@ model = LSTM(
     decoder_hidden_size=32,
     max_steps=100,
     windows_batch_size=128,
+    # Its default, a constant rate, with the period as the integer that PyTorch requires.
+    lr_scheduler=StepLR,
+    lr_scheduler_kwargs={"step_size": 10**8},
     **quiet,
 )
 # `refit=N` counts bars, and months differ in length. So each month is a call, which carries on training.
