@@ -123,9 +123,8 @@ def _lstm(recurrent: np.ndarray, from_inputs: Iterable[np.ndarray]) -> list[np.n
     for added in from_inputs:
         divisors = np.exp(_affine(recurrent, hidden[-1], added) if hidden else added)
         divisors += 1  # infinite for a gate that is shut
-        input_gate, candidate, forget_gate, output_gate = divisors.reshape(networks, 4, units, -1).swapaxes(
-            0, 1
-        )
+        by_gate = divisors.reshape(networks, 4, units, -1).swapaxes(0, 1)
+        input_gate, candidate, forget_gate, output_gate = by_gate
         cell = cell / forget_gate + (2 / candidate - 1) / input_gate
         hidden.append(np.tanh(cell) / output_gate)
     return hidden
